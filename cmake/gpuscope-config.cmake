@@ -1,0 +1,6 @@
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+if(NOT TARGET fmt::fmt)
+  find_dependency(fmt 9)
+endif()
+include(${CMAKE_CURRENT_LIST_DIR}/gpuscope-targets.cmake)

@@ -1,0 +1,37 @@
+// What differs between compilers. Includes nothing costly: scope.hpp depends on it.
+#pragma once
+
+#include "../../version.hpp"
+
+// nvcc's device passes parse host code only to throw it away, so they get no runtime.
+#if defined(GPUSCOPE_DISABLE) || defined(__CUDA_ARCH__)
+#define GPUSCOPE_DETAIL_ACTIVE 0
+#else
+#define GPUSCOPE_DETAIL_ACTIVE 1
+#endif
+
+#if defined(__GNUC__)
+#define GPUSCOPE_HIDDEN __attribute__((visibility("hidden")))
+#define GPUSCOPE_ALWAYS_INLINE __attribute__((always_inline)) inline
+#define GPUSCOPE_NOINLINE __attribute__((noinline))
+// Generating code dominates the cost of including the runtime, and cold code is cheap to generate.
+#define GPUSCOPE_COLD __attribute__((cold, noinline))
+#else
+#define GPUSCOPE_HIDDEN
+#define GPUSCOPE_ALWAYS_INLINE inline
+#define GPUSCOPE_NOINLINE
+#define GPUSCOPE_COLD
+#endif
+
+#define GPUSCOPE_CONCAT_TOKENS(a, b) a##b
+#define GPUSCOPE_CONCAT(a, b) GPUSCOPE_CONCAT_TOKENS(a, b)
+#define GPUSCOPE_QUOTE_TOKENS(a) #a
+#define GPUSCOPE_QUOTE(a) GPUSCOPE_QUOTE_TOKENS(a)
+
+// Hidden, so that each module binds to its own copy and only the runtime table is shared.
+#define GPUSCOPE_BEGIN_DETAIL    \
+    namespace gpuscope::detail { \
+    inline namespace GPUSCOPE_DETAIL_RELEASE GPUSCOPE_HIDDEN {
+#define GPUSCOPE_END_DETAIL \
+    }                       \
+    }

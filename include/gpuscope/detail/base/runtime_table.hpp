@@ -1,0 +1,52 @@
+// All that crosses between the modules of a process. They may have been built from different
+// releases and by different compilers, so these layouts hold C types only and grow at the end.
+#pragma once
+
+#include <cstddef>
+
+namespace gpuscope::abi {
+
+/// The constant record of one GPUSCOPE_SCOPE.
+struct scope_site {
+    const char* name;
+    std::size_t name_size;
+    const char* file;
+    int line;
+    /// The runtime's copy of the name. An address would not do as a key: plugins get unloaded.
+    const void* interned;
+};
+
+/// A reference to a report that the runtime's module allocated and will free.
+struct shared_report {
+    const void* values;
+    unsigned values_layout;
+    const char* summary;
+    std::size_t summary_size;
+    const char* json;
+    std::size_t json_size;
+    void (*retain)(shared_report*) noexcept;
+    void (*release)(shared_report*) noexcept;
+};
+
+struct layer_table;
+
+struct runtime_table {
+    std::size_t size;
+    /// Both return the token for `leave`, or null when there is nothing to leave.
+    void* (*enter_site)(scope_site*) noexcept;
+    void* (*enter_named)(const char* name, std::size_t size, const void* parent, const char* file,
+                         int line) noexcept;
+    void (*leave)(void* token) noexcept;
+    const void* (*current)() noexcept;
+    void (*declare_work)(double bytes, double flops) noexcept;
+    bool (*enabled)() noexcept;
+    void (*pause)() noexcept;
+    void (*resume)() noexcept;
+    void (*reset)() noexcept;
+    void (*finish)() noexcept;
+    shared_report* (*snapshot)() noexcept;
+    /// For libgpuscope's OpenCL layer. Null when that back end is switched off.
+    const layer_table* (*opencl_layer)() noexcept;
+};
+
+}  // namespace gpuscope::abi

@@ -1,0 +1,56 @@
+// What the runtime needs from a vendor's back end.
+#pragma once
+
+#include "../../report.hpp"
+#include "collector.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+
+struct backend_status {
+    /// The program shows a sign of using this back end.
+    bool in_use = false;
+    /// Work would be seen, if there were any.
+    bool listening = false;
+    /// Why kernel times are missing, wholly or in part.
+    maybe<reason> problem;
+    text note;
+    /// Rows for the `counters` capability, with `state`, `reason`, `note` and `device` set.
+    list<capability_row> counters;
+};
+
+/// For a back end that was asked for counters and has no way to read them.
+GPUSCOPE_COLD inline reason counters_not_collected(arena& memory, const char* evidence) {
+    reason why{"counters.unsupported", "gpuscope " GPUSCOPE_VERSION " does not read them", {},
+               "no hardware counters; kernel times are unaffected", "use the vendor's profiler for counters"};
+    memory.append(why.evidence, evidence);
+    return why;
+}
+
+/// Back ends are never destroyed: vendors call into them until the process is gone.
+class backend {
+public:
+    /// Every wait for a vendor ends by these limits.
+    static constexpr i64 snapshot_limit = second;
+    static constexpr i64 unfinished_work_limit = 2 * second;
+    static constexpr i64 stop_limit = 3 * second;
+
+    backend(collector& core, text name) : events(core, name) {}
+    backend(const backend&) = delete;
+    backend& operator=(const backend&) = delete;
+
+    virtual void start() = 0;
+    /// Brings in the records of finished work.
+    virtual void catch_up() = 0;
+    /// Brings in the rest, and ends all calls to the vendor. Idempotent. With `detach` the program
+    /// runs on, so the vendor's tracing should be given back.
+    virtual void stop(bool detach) = 0;
+    /// Makes no vendor call.
+    virtual backend_status status(arena& memory) = 0;
+
+    channel events;
+
+protected:
+    ~backend() = default;
+};
+
+GPUSCOPE_END_DETAIL

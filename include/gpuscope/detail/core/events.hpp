@@ -1,0 +1,116 @@
+// The vocabulary that back ends speak to the core. libgpuscope's OpenCL layer speaks it across a
+// module boundary, so these layouts hold C types only.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace gpuscope::abi {
+
+/// Without padding, so that shapes compare as bytes.
+struct launch_shape {
+    /// In blocks; in work items when `block` is 0 because the driver chose it. 0 when unknown.
+    std::uint64_t grid[3] = {};
+    std::uint32_t block[3] = {};
+    /// Negative when unknown.
+    std::int32_t registers = -1;
+    std::int32_t static_shared_bytes = -1;
+    std::int32_t dynamic_shared_bytes = -1;
+};
+
+/// Where work is queued.
+struct queue_key {
+    /// 0 when unknown, which matches every context.
+    std::uint64_t context = 0;
+    /// A handle, `default_stream`, `no_stream`, or an odd number for a thread's own default stream.
+    std::uint64_t stream = no_stream;
+
+    static constexpr std::uint64_t default_stream = 0;
+    static constexpr std::uint64_t no_stream = 2;
+};
+
+/// The calling thread is about to queue work. One or more records with the same id follow.
+struct launch_event {
+    std::uint64_t id = 0;
+    /// Null unless this launch can be a suspect for a later error.
+    const char* symbol = nullptr;
+    launch_shape shape;
+    queue_key queue;
+};
+
+enum class work_kind : std::uint8_t { kernel, copy, memset };
+
+enum class copy_direction : std::uint8_t {
+    unknown,
+    host_to_device,
+    device_to_host,
+    device_to_device,
+    host_to_host,
+    peer_to_peer
+};
+
+/// Work that a device ran. It is untimed when `start_ns` is 0 or after `end_ns`.
+struct work_record {
+    std::uint64_t launch_id = 0;
+    std::uint64_t start_ns = 0;
+    std::uint64_t end_ns = 0;
+    std::uint64_t bytes = 0;
+    const char* symbol = nullptr;
+    launch_shape shape;
+    std::uint32_t device_index = 0;
+    work_kind kind = work_kind::kernel;
+    copy_direction direction = copy_direction::unknown;
+};
+
+/// Taken as a synchronising call begins.
+struct wait_mark {
+    std::uint64_t ticks = 0;
+    std::uint64_t launches = 0;
+};
+
+enum class error_kind : std::uint8_t {
+    /// The call itself was turned down.
+    refused,
+    /// The call only passed on what an earlier launch left.
+    inherited,
+    /// Work failed on the device.
+    fault
+};
+
+struct error_event {
+    const char* call = nullptr;
+    std::int64_t code = 0;
+    /// Null when unknown.
+    const char* code_name = nullptr;
+    error_kind kind = error_kind::refused;
+    queue_key queue;
+    /// The launch that was refused, or that `sync` was waiting for.
+    bool has_launch = false;
+    std::uint64_t launch_id = 0;
+};
+
+/// The runtime as the OpenCL layer sees it.
+struct layer_table {
+    std::size_t size;
+    /// libgpuscope has named itself to the ICD loader; null if it was built without the layer.
+    void (*offered)(const char* library_path) noexcept;
+    void (*attached)() noexcept;
+    /// False after `finish` and in a forked child.
+    bool (*running)() noexcept;
+    void (*describe_device)(std::uint32_t index, const char* name,
+                            const unsigned char* uuid) noexcept;
+    void (*launched)(const launch_event*) noexcept;
+    void (*withdraw)(std::uint64_t launch_id) noexcept;
+    void (*recorded)(const work_record*) noexcept;
+    wait_mark (*begin_wait)() noexcept;
+    /// `drained` is the queue that the wait proved empty, or null.
+    void (*end_wait)(wait_mark, const queue_key* drained) noexcept;
+    void (*allocated)(std::uint64_t key, std::uint64_t bytes) noexcept;
+    void (*freed)(std::uint64_t key) noexcept;
+    void (*failed)(const error_event*) noexcept;
+    bool (*wants_sync)(const char* symbol) noexcept;
+    /// Marks the launches before a successful wait as no longer suspect, without timing it.
+    void (*settle)(wait_mark, const queue_key*) noexcept;
+};
+
+}  // namespace gpuscope::abi

@@ -1,0 +1,58 @@
+// Copies of kernel names. A vendor's pointer is only a hint: its lifetime is not promised, and the
+// address may come back with another name.
+#pragma once
+
+#include <cstring>
+
+#include "../base/pointer_index.hpp"
+#include "../platform/libraries.hpp"
+#include "scope_paths.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+
+struct kernel_symbol {
+    text symbol;
+    /// Demangled. Symbols from different files can share one, and are then one kernel.
+    text name;
+    u64 name_hash = 0;
+    bool other = false;
+};
+
+class kernel_symbols {
+public:
+    static constexpr size_t max_symbols = 32768;
+    static constexpr size_t max_bytes = size_t{64} << 20U;
+    static constexpr kernel_symbol other{overflow_name, overflow_name, 0, true};
+
+    /// The result lives for ever and never changes.
+    const kernel_symbol& intern(const char* symbol) {
+        const kernel_symbol*& recent = by_address_[mix(key_of(symbol)) % cache_size];
+        if (!recent || std::strcmp(recent->symbol.data(), symbol) != 0) recent = &look_up(symbol);
+        return *recent;
+    }
+
+private:
+    static constexpr size_t cache_size = 1024;
+
+    GPUSCOPE_COLD const kernel_symbol& look_up(text symbol) {
+        u64 key = hash_bytes(symbol.data(), symbol.size());
+        kernel_symbol* found =
+            by_text_.probe(key, [&](const kernel_symbol& known) { return known.symbol == symbol; });
+        if (found) return *found;
+        if (by_text_.size() >= max_symbols || bytes_ >= max_bytes) return other;
+        found = &memory_.make<kernel_symbol>();
+        found->symbol = memory_.copy(symbol);
+        found->name = os::demangle(memory_, found->symbol);
+        found->name_hash = hash_bytes(found->name.data(), found->name.size());
+        by_text_.set(key, found);
+        bytes_ += symbol.size() + found->name.size();
+        return *found;
+    }
+
+    arena memory_;
+    pointer_index<kernel_symbol> by_text_;
+    const kernel_symbol* by_address_[cache_size] = {};
+    size_t bytes_ = 0;
+};
+
+GPUSCOPE_END_DETAIL

@@ -1,0 +1,159 @@
+// The GPUSCOPE variables, read as people really type them.
+#pragma once
+
+#include "../base/arena.hpp"
+#include "../base/strings.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+
+/// The variables' values; empty when unset.
+struct raw_settings {
+    text mode;
+    text out;
+    text interval;
+    text filter;
+    text library_path;
+    text home;
+};
+
+/// Every text ends in a NUL.
+struct settings {
+    bool on = false;
+    bool counters = false;
+    bool sync = false;
+    bool quiet = false;
+    /// The back ends that GPUSCOPE names; none means all.
+    list<text> named_backends;
+    text out;
+    /// 0 for no periodic snapshots.
+    i64 interval_ns = 10 * second;
+    list<text> filter;
+    list<text> library_path;
+    /// One line for each thing that could not be followed.
+    list<text> complaints;
+
+    GPUSCOPE_COLD bool names(text backend) const {
+        for (const text name : named_backends) {
+            if (name == backend) return true;
+        }
+        return false;
+    }
+    bool uses(text backend) const { return named_backends.empty() || names(backend); }
+};
+
+/// Without the padding that shells, env files and Windows editors leave around a value.
+GPUSCOPE_COLD inline text unwrap(text value) {
+    const text byte_order_mark = "\xef\xbb\xbf";
+    if (starts_with(value, byte_order_mark)) value = slice(value, byte_order_mark.size());
+    return trim(value, " \t\r\n\"'");
+}
+
+GPUSCOPE_COLD inline text normalise_word(arena& memory, text word) {
+    std::string normal(word.view());
+    for (char& c : normal) {
+        if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+        if (c == '-') c = '_';
+    }
+    return memory.copy(normal);
+}
+
+GPUSCOPE_COLD inline void parse_mode(arena& memory, text value, settings& parsed) {
+    text off_word;
+    list<text> unknown;
+    value = unwrap(value);
+    for (text typed; !(typed = next_field(value, ",;:+| \t\r\n\"'")).empty();) {
+        const text word = normalise_word(memory, typed);
+        if (is_one_of(word, "0 off false no")) {
+            off_word = typed;
+            continue;
+        }
+        parsed.on = true;
+        if (word == "counters") {
+            parsed.counters = true;
+        } else if (word == "sync") {
+            parsed.sync = true;
+        } else if (word == "quiet") {
+            parsed.quiet = true;
+        } else if (is_one_of(word, "cuda opencl host level_zero")) {
+            memory.append(parsed.named_backends, word);
+        } else if (!is_one_of(word, "1 on true yes trace") && unknown.size() < 8) {
+            memory.append(unknown, "\"{}\"", {slice(typed, 0, 40)});
+        }
+        if (is_one_of(word, "trace level_zero")) {
+            memory.append(parsed.complaints, "GPUSCOPE={} is not part of release {}; the rest applies",
+                          {word, GPUSCOPE_VERSION});
+        }
+    }
+    if (!unknown.empty()) {
+        memory.append(parsed.complaints,
+                      "unknown word {} in GPUSCOPE; the valid ones are 0, 1, on, off, counters, "
+                      "trace, sync, quiet, cuda, level_zero, opencl and host",
+                      {memory.join(unknown, ", ")});
+    }
+    if (parsed.on && !off_word.empty()) {
+        memory.append(parsed.complaints,
+                      "GPUSCOPE has \"{}\" beside words that mean on, so gpuscope is on", {off_word});
+    }
+}
+
+/// Seconds, with a decimal point or comma and perhaps a unit. Absent when it is none of that.
+GPUSCOPE_COLD inline maybe<i64> parse_duration(text value) {
+    const size_t number_size = value.view().find_first_not_of("0123456789.,");
+    const text unit = trim(slice(value, number_size));
+    const text number = slice(value, 0, number_size);
+    const size_t point = number.view().find_first_of(".,");
+    const text whole = slice(number, 0, point);
+    const text fraction = point == npos ? text() : slice(number, point + 1);
+    const bool could_be_thousands = fraction.size() == 3 && number.view()[point] == ',' && whole != "0";
+    if (could_be_thousands || whole.size() > 7 || whole.size() + fraction.size() == 0) return {};
+    if (fraction.view().find_first_of(".,") != npos) return {};
+
+    i64 scale = 0;
+    if (unit.empty() || is_one_of(unit, "s sec secs second seconds")) scale = second;
+    if (unit == "ms") scale = millisecond;
+    if (is_one_of(unit, "m min minute minutes")) scale = 60 * second;
+    if (!scale) return {};
+    i64 duration = *parse_integer(whole) * scale;
+    for (const char digit : fraction.view()) duration += (digit - '0') * (scale /= 10);
+    return duration;
+}
+
+GPUSCOPE_COLD inline void parse_interval(arena& memory, text value, settings& parsed) {
+    const text typed = unwrap(value);
+    if (typed.empty()) return;
+    const text word = normalise_word(memory, typed);
+    const maybe<i64> interval = is_one_of(word, "off no false") ? 0 : parse_duration(word);
+    if (interval && (*interval == 0 || *interval >= 10 * millisecond)) {
+        parsed.interval_ns = *interval;
+    } else {
+        memory.append(parsed.complaints,
+                      "GPUSCOPE_INTERVAL is \"{}\"; it takes seconds from 0.01 up, such as 2.5, or 0 "
+                      "for no snapshots. Using 10",
+                      {slice(typed, 0, 40)});
+    }
+}
+
+/// A quoted ~ reaches us unexpanded.
+GPUSCOPE_COLD inline text parse_path(arena& memory, text value, text home) {
+    const text path = unwrap(value);
+    const bool in_home = !home.empty() && (path == "~" || starts_with(path, "~/"));
+    return in_home ? memory.format("{}{}", {home, slice(path, 1)}) : memory.copy(path);
+}
+
+GPUSCOPE_COLD inline settings parse_settings(arena& memory, const raw_settings& raw) {
+    settings parsed;
+    parse_mode(memory, raw.mode, parsed);
+    if (!parsed.on) return parsed;
+    parsed.out = parse_path(memory, raw.out, raw.home);
+    parse_interval(memory, raw.interval, parsed);
+    for (text rest = raw.filter, glob; !(glob = next_field(rest, ",;\n")).empty();) {
+        if (!unwrap(glob).empty()) memory.append(parsed.filter, memory.copy(unwrap(glob)));
+    }
+    for (text rest = raw.library_path, entry; !(entry = next_field(rest, ":;\n")).empty();) {
+        const text directory = parse_path(memory, entry, raw.home);
+        if (!directory.empty()) memory.append(parsed.library_path, directory);
+    }
+    return parsed;
+}
+
+GPUSCOPE_END_DETAIL

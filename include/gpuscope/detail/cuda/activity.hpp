@@ -1,0 +1,105 @@
+// CUPTI's activity buffers, and the records in them.
+#pragma once
+
+#include <atomic>
+#include <cstdlib>
+
+#include "../core/collector.hpp"
+#include "abi.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace cuda {
+
+inline abi::copy_direction direction_of(std::uint8_t copy_kind) {
+    using direction = abi::copy_direction;
+    switch (copy_kind) {
+        case 1:
+        case 3: return direction::host_to_device;  // an array is device memory
+        case 2:
+        case 4: return direction::device_to_host;
+        case 5:
+        case 6:
+        case 7:
+        case 8: return direction::device_to_device;
+        case 9: return direction::host_to_host;
+        case 10: return direction::peer_to_peer;
+        default: return direction::unknown;
+    }
+}
+
+/// False for a kind that we have no use for.
+inline bool translate_record(const u32* raw, abi::work_record& work) {
+    if (*raw == kernel_activity) {
+        const auto& kernel = *reinterpret_cast<const kernel_record*>(raw);
+        work.launch_id = kernel.correlation_id;
+        work.start_ns = kernel.start;
+        work.end_ns = kernel.end;
+        work.device_index = kernel.device;
+        work.symbol = kernel.name;
+        work.shape = {{kernel.grid[0], kernel.grid[1], kernel.grid[2]},
+                      {kernel.block[0], kernel.block[1], kernel.block[2]},
+                      kernel.registers,
+                      kernel.static_shared_bytes,
+                      kernel.dynamic_shared_bytes};
+        return true;
+    }
+    if (*raw != copy_activity && *raw != peer_copy_activity && *raw != memset_activity) return false;
+    const auto& transfer = *reinterpret_cast<const transfer_record*>(raw);
+    work.launch_id = *raw == peer_copy_activity
+                         ? reinterpret_cast<const peer_copy_record*>(raw)->correlation_id
+                         : transfer.correlation_id;
+    work.start_ns = transfer.start;
+    work.end_ns = transfer.end;
+    work.device_index = transfer.device;
+    work.bytes = transfer.bytes;
+    work.kind = *raw == memset_activity ? abi::work_kind::memset : abi::work_kind::copy;
+    if (*raw != memset_activity) work.direction = direction_of(transfer.copy_kind);
+    return true;
+}
+
+class activity_buffers {
+public:
+    static constexpr size_t normal_size = size_t{256} << 10U;
+    static constexpr size_t small_size = size_t{16} << 10U;
+    /// CUPTI 13 holds a buffer for each launching thread, so past this much they get small ones.
+    static constexpr size_t normal_limit = size_t{32} << 20U;
+    static constexpr size_t hard_limit = size_t{128} << 20U;
+
+    /// Past the hard limit CUPTI is declined and counts the records as dropped, if it `may_decline`:
+    /// before 12.9 that can crash it.
+    void lend(std::uint8_t*& buffer, size_t& size, bool may_decline) noexcept {
+        const size_t lent = lent_bytes_.load(std::memory_order_relaxed);
+        size = lent < normal_limit ? normal_size : small_size;
+        // malloc, because this must neither throw nor enter an operator new of the host's.
+        buffer = may_decline && lent >= hard_limit ? nullptr
+                                                   : static_cast<std::uint8_t*>(std::malloc(size));
+        if (!buffer) size = 0;
+        lent_bytes_ += size;
+    }
+
+    void take_back(std::uint8_t* buffer, size_t size) noexcept {
+        std::free(buffer);
+        if (buffer) lent_bytes_ -= size;
+    }
+
+    /// After a plain flush, CUPTI keeps only buffers with unfinished work in them.
+    bool any_lent() const { return lent_bytes_ != 0; }
+
+private:
+    std::atomic<size_t> lent_bytes_{0};
+};
+
+/// Returns CUPTI's code if it could not walk the buffer to its end.
+GPUSCOPE_NOINLINE inline int fold_records(const cupti_api& cupti, channel& events,
+                                          std::uint8_t* buffer, size_t valid_size) {
+    const u32* raw = nullptr;
+    int code = cupti_code::success;
+    while (valid_size && (code = cupti.next_record(buffer, valid_size, &raw)) == cupti_code::success) {
+        abi::work_record work;
+        if (translate_record(raw, work)) events.recorded(work);
+    }
+    return code == cupti_code::max_limit_reached ? cupti_code::success : code;
+}
+
+}  // namespace cuda
+GPUSCOPE_END_DETAIL

@@ -1,0 +1,262 @@
+// The CUDA back end: when vendor calls are made, on which thread, and what is said of them.
+#pragma once
+
+#include <atomic>
+#include <cstdlib>
+
+#include "../core/backend.hpp"
+#include "../core/vendor_lane.hpp"
+#include "counter_access.hpp"
+#include "cupti_diagnosis.hpp"
+#include "driver_diagnosis.hpp"
+#include "session.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace cuda {
+
+class cuda_backend final : public backend, session_listener {
+public:
+    GPUSCOPE_COLD explicit cuda_backend(collector& core) : backend(core, "cuda") { instance = this; }
+
+    /// On the calling thread: a plugin's initialiser holds the loader's lock, which a thread of
+    /// ours would need.
+    GPUSCOPE_COLD void start() override {
+        environment_at_start_ = gather_environment_facts(memory_);
+        loader load(memory_, events.core.options.library_path, vendor_);
+        if (load.open_driver() && load.open_cupti()) session_.start(memory_);
+    }
+
+    GPUSCOPE_COLD void catch_up() override {
+        if (!stopped_) run_and_wait(os::task_of<&cuda_backend::fetch>(*this), snapshot_limit);
+    }
+
+    GPUSCOPE_COLD void stop(bool detach) override {
+        if (stopped_.exchange(true)) return;
+        detach_ = detach;
+        run_and_wait(os::task_of<&cuda_backend::fetch_last>(*this), stop_limit);
+        session_.stop_listening();
+    }
+
+    GPUSCOPE_COLD backend_status status(arena& memory) override {
+        const library_facts& library = vendor_.facts;
+        run_facts run;
+        list<counter_facts> counters;
+        {
+            const os::lock held(mutex_);
+            run = run_;
+            counters = counters_;
+        }
+        run.cupti_failure = session_.first_failure();
+        if (stopped_) run.missing_records = events.outstanding();
+
+        // The program may have changed its variables; look again when that could matter.
+        const system_facts system = gather_system_facts(
+            memory, run.init_failure ? gather_environment_facts(memory) : environment_at_start_);
+
+        backend_status status;
+        status.in_use = shows_sign(memory);
+        const text driver_file = os::real_path(memory, library.driver_path.data());
+        status.problem = driver_diagnosis(memory, library, run, system, driver_file).decide();
+        if (!status.problem) {
+            cupti_diagnosis diagnosis(memory, library, run, system);
+            status.problem = diagnosis.decide();
+            if (!status.problem) status.note = diagnosis.advice();
+        }
+        status.listening = !status.problem;
+        describe_counters(memory, counters, system, status);
+        return status;
+    }
+
+private:
+    static constexpr size_t max_contexts = 64;
+    static constexpr i64 counter_setup_limit = 20 * second;
+
+    static inline cuda_backend* instance = nullptr;
+
+    /// Exit handlers run in reverse, so this one comes before the driver's teardown. The report is
+    /// printed later, after static destructors.
+    GPUSCOPE_COLD void on_first_context() override {
+        std::atexit([] {
+            guarded([] {
+                if (instance->events.core.running()) instance->stop(false);
+            });
+        });
+        lane_.run(os::task_of<&cuda_backend::read_devices>(*this), 0);
+    }
+
+    GPUSCOPE_COLD void on_flush_due(bool urgent) override {
+        if (urgent) {
+            catch_up();
+        } else if (!stopped_) {
+            lane_.run(os::task_of<&cuda_backend::fetch>(*this), 0);
+        }
+    }
+
+    GPUSCOPE_COLD void on_first_kernel_in(void* context) override {
+        {
+            const os::lock held(mutex_);
+            for (void* const known : contexts_) {
+                if (known == context) return;
+            }
+            if (contexts_.size() == max_contexts) return;
+            memory_.append(contexts_) = context;
+        }
+        lane_.run(os::task_of<&cuda_backend::check_counter_access>(*this), counter_setup_limit);
+    }
+
+    GPUSCOPE_COLD void run_and_wait(os::task work, i64 limit) {
+        if (!vendor_.facts.driver_version) return;
+        const os::outcome outcome = lane_.run(work, limit);
+        const os::lock held(mutex_);
+        run_.could_not_start_thread = outcome == os::outcome::no_thread;
+        run_.stuck_in = outcome == os::outcome::timed_out ? current_call_.load() : "";
+    }
+
+    GPUSCOPE_COLD bool shows_sign(arena& memory) const {
+        return vendor_.facts.driver_was_loaded || initialised_by_program_ || session_.saw_cuda() ||
+               os::nvcc_major_in_process() ||
+               !os::find_module(os::loaded_modules(memory), "libcudart").empty();
+    }
+
+    GPUSCOPE_COLD void describe_counters(arena& memory, list<counter_facts> counters,
+                                         const system_facts& system, backend_status& status) const {
+        capability_row row;
+        if (!events.core.options.counters) {
+            row.state = "off";
+            if (!status.problem) row.note = predict_counter_access(memory, system);
+        } else if (counters.empty()) {
+            row.state = status.problem ? "unavailable" : "unused";
+            row.reason = status.problem;
+        }
+        if (counters.empty()) memory.append(status.counters) = row;
+        for (const counter_facts& facts : counters) {
+            row.state = "unavailable";
+            if (counters.size() > 1) row.device = facts.device;
+            row.reason = diagnose_counters(memory, facts, system);
+            if (!row.reason) row.reason = counters_not_collected(memory, "CUPTI would grant them to this process");
+            memory.append(status.counters) = row;
+        }
+    }
+
+    // The rest runs in the lane.
+
+    GPUSCOPE_COLD void fetch() {
+        learn_whether_cuda_came_up();
+        if (session_.saw_cuda()) read_devices();
+        current_call_ = "cuptiActivityFlushAll";
+        session_.flush(0);
+    }
+
+    GPUSCOPE_COLD void fetch_last() {
+        learn_whether_cuda_came_up();
+        if (!session_.listening() && !detach_) initialise_to_learn_why();
+        if (session_.saw_cuda() || initialised_by_program_) read_devices();
+        current_call_ = "cuptiActivityFlushAll";
+        session_.flush_to_the_end();
+        current_call_ = "cuptiUnsubscribe";
+        if (detach_ && session_.listening()) session_.detach();
+    }
+
+    /// CUPTI calls nobody back when cuInit fails, but the driver answers differently once it has
+    /// been tried.
+    GPUSCOPE_COLD void learn_whether_cuda_came_up() {
+        if (session_.saw_context() || !vendor_.driver.get_device_count) return;
+        int count = 0;
+        current_call_ = "cuDeviceGetCount";
+        const int code = vendor_.driver.get_device_count(&count);
+        if (code != driver_code::not_initialized) initialised_by_program_ = true;
+        const bool never_came_up = session_.listening() && !session_.saw_cuda();
+        if (const int seen = session_.init_error()) {
+            note_init_failure(vendor_.driver_failure("the program's first CUDA call", seen));
+        } else if (code == driver_code::deinitialized ? never_came_up : code != 0 && initialised_by_program_) {
+            note_init_failure(vendor_.driver_failure("cuDeviceGetCount", code));
+        }
+    }
+
+    /// Only as the process ends, and only when CUPTI could not start: its codes hide the cause.
+    GPUSCOPE_COLD void initialise_to_learn_why() {
+        arena memory;
+        const bool wanted = shows_sign(memory) || events.core.options.names("cuda");
+        if (!wanted || !vendor_.driver.init) return;
+        if (session_.first_failure().code == cupti_code::multiple_subscribers) return;
+        current_call_ = "cuInit";
+        const int code = vendor_.driver.init(0);
+        if (code == driver_code::success) read_devices();
+        if (code != 0 && code != driver_code::deinitialized) note_init_failure(vendor_.driver_failure("cuInit", code));
+    }
+
+    GPUSCOPE_COLD void note_init_failure(const failure& failed) {
+        const os::lock held(mutex_);
+        if (!run_.init_failure || failed.code != driver_code::deinitialized) run_.init_failure = failed;
+    }
+
+    GPUSCOPE_COLD void read_devices() {
+        const driver_api& driver = vendor_.driver;
+        int count = 0;
+        current_call_ = "cuDeviceGetCount";
+        if (devices_read_ || !driver.get_device_count || driver.get_device_count(&count) != 0) return;
+        devices_read_ = true;
+        current_call_ = "a query of the device's properties";
+        const auto get_uuid = driver.get_instance_uuid ? driver.get_instance_uuid : driver.get_device_uuid;
+        for (int device = 0; device < count; ++device) {
+            char name[256] = {};
+            unsigned char uuid[16] = {};
+            if (driver.get_device_name && driver.get_device_name(name, sizeof name - 1, device) != 0) name[0] = 0;
+            const bool has_uuid = get_uuid && get_uuid(uuid, device) == 0;
+            events.describe_device(static_cast<u32>(device), name, has_uuid ? uuid : nullptr);
+
+            int major = 0;
+            int minor = 0;
+            if (!driver.get_attribute || driver.get_attribute(&major, attribute_compute_major, device) != 0 ||
+                driver.get_attribute(&minor, attribute_compute_minor, device) != 0) {
+                continue;
+            }
+            const int capability = 10 * major + minor;
+            const os::lock held(mutex_);
+            if (!run_.oldest_device || capability < run_.oldest_device) run_.oldest_device = capability;
+            if (capability > run_.newest_device) run_.newest_device = capability;
+        }
+    }
+
+    GPUSCOPE_COLD void check_counter_access() {
+        current_call_ = "cuptiProfilerInitialize";
+        for (;; ++contexts_checked_) {
+            void* context = nullptr;
+            {
+                const os::lock held(mutex_);
+                if (contexts_checked_ == contexts_.size()) return;
+                context = contexts_[contexts_checked_];
+            }
+            u32 device = 0;
+            if (vendor_.cupti.get_device_of_context) vendor_.cupti.get_device_of_context(context, &device);
+            bool known = false;
+            for (const counter_facts& facts : counters_) known |= facts.device == device;
+            if (known) continue;
+            const counter_facts facts = ask_for_counters(lane_memory_, vendor_, device, context);
+            const os::lock held(mutex_);
+            lane_memory_.append(counters_) = facts;
+        }
+    }
+
+    libraries vendor_;
+    environment_facts environment_at_start_;
+    session session_{vendor_, events, *this};
+    vendor_lane lane_;
+    std::atomic<bool> stopped_{false};
+    std::atomic<bool> detach_{false};
+    std::atomic<bool> initialised_by_program_{false};
+    std::atomic<const char*> current_call_{""};
+
+    os::mutex mutex_;
+    arena memory_;
+    run_facts run_;
+    list<void*> contexts_;
+    list<counter_facts> counters_;
+
+    arena lane_memory_;
+    bool devices_read_ = false;
+    size_t contexts_checked_ = 0;
+};
+
+}  // namespace cuda
+GPUSCOPE_END_DETAIL

@@ -1,0 +1,253 @@
+// Turns CUPTI's callbacks around driver and runtime calls into launches, waits, allocations and
+// errors. A runtime call makes driver calls with the same correlation id; only the outermost counts.
+#pragma once
+
+#include <atomic>
+#include <cstring>
+
+#include "../core/collector.hpp"
+#include "calls.hpp"
+#include "loader.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace cuda {
+
+class call_tracer {
+public:
+    call_tracer(const libraries& vendor, channel& events) : vendor_(vendor), events_(events) {}
+
+    /// Returns the number of launches so far if this call is one, else 0.
+    GPUSCOPE_NOINLINE u64 enter(call_kind kind, const callback_data& call) {
+        thread_state& thread = this_thread;
+        if (thread.depth++ == 0) thread.has_launch = false;
+        if (kind.blocks && !thread.wait_depth) {
+            thread.wait_depth = thread.depth;
+            thread.wait = events_.begin_wait();
+        }
+        if (is_launch(kind)) return enter_launch(kind, call);
+        if (kind.does == role::release || kind.does == role::begin_capture) enter_rare(kind, call);
+        return 0;
+    }
+
+    GPUSCOPE_NOINLINE void exit(call_kind kind, const callback_data& call) {
+        thread_state& thread = this_thread;
+        if (thread.depth == 0) return;  // the call began before we subscribed
+        const u32 depth = thread.depth--;
+        const int code = call.return_value ? *call.return_value : 0;
+        if (thread.wait_depth == depth) {
+            thread.wait_depth = 0;
+            const abi::queue_key queue = queue_of(kind, call);
+            events_.end_wait(thread.wait, kind.drains && code == 0 ? &queue : nullptr);
+        }
+        if (kind.does >= role::allocate && kind.does <= role::end_capture) exit_rare(kind, call, code);
+        if (depth > 1) return;
+        if (thread.has_launch && (code != 0 || !thread.record_is_certain)) events_.waive(thread.launch_id);
+        if (code != 0) {
+            failed(kind, call, code);
+        } else if (events_.core.options.sync && runs_kernels(kind)) {
+            synchronise(kind, call);
+        }
+    }
+
+    GPUSCOPE_COLD void context_destroyed(const void* context) {
+        events_.context_destroyed(key_of(context));
+        u64 faulted = key_of(context);
+        faulted_context_.compare_exchange_strong(faulted, no_fault);
+    }
+
+    /// After a fault, CUPTI never finishes the records that it still holds.
+    bool saw_fault() const { return saw_fault_; }
+
+private:
+    struct thread_state {
+        u32 depth;
+        /// The depth of the blocking call being timed, or 0.
+        u32 wait_depth;
+        abi::wait_mark wait;
+        u32 launch_id;
+        bool has_launch;
+        bool record_is_certain;
+        /// What a refused launch left for cudaGetLastError to return.
+        int launch_error;
+    };
+
+    static constexpr u64 no_fault = 1;
+    static inline thread_local thread_state this_thread{};
+
+    static bool runs_kernels(call_kind kind) {
+        return kind.does >= role::kernel && kind.does <= role::graph;
+    }
+    static bool is_launch(call_kind kind) { return runs_kernels(kind) || kind.does == role::transfer; }
+
+    template <class T>
+    static T parameter(const void* params, size_t offset) {
+        T value{};
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): a parameter may be a pointer
+        if (params) std::memcpy(&value, static_cast<const char*>(params) + offset, sizeof(T));
+        return value;
+    }
+
+    /// `no_stream` stands in for a call without one; it equals the per-thread handle, which is mapped.
+    static abi::queue_key queue_of(call_kind kind, const callback_data& call) {
+        abi::queue_key queue{key_of(call.context)};
+        if (kind.does == role::configured_kernel) {
+            queue.stream = parameter<u64>(parameter<const void*>(call.params, 0), offsets::configured_stream);
+        } else if (kind.stream_offset != call_kind::none) {
+            queue.stream = parameter<u64>(call.params, kind.stream_offset);
+        } else {
+            return queue;
+        }
+        if (queue.stream == per_thread_stream || (queue.stream == 0 && kind.per_thread)) {
+            queue.stream = key_of(&this_thread) | 1U;
+        } else if (queue.stream == legacy_stream) {
+            queue.stream = abi::queue_key::default_stream;
+        }
+        return queue;
+    }
+
+    static abi::launch_shape shape_of(call_kind kind, const callback_data& call) {
+        struct dimensions {
+            u32 grid[3], block[3];
+        } given{};
+        if (kind.does == role::kernel) {
+            given = parameter<dimensions>(call.params, offsets::launch_dimensions);
+        } else if (kind.does == role::configured_kernel) {
+            given = parameter<dimensions>(parameter<const void*>(call.params, 0), 0);
+        }
+        return {{given.grid[0], given.grid[1], given.grid[2]},
+                {given.block[0], given.block[1], given.block[2]}};
+    }
+
+    static const char* symbol_of(call_kind kind, const callback_data& call) {
+        if (kind.does == role::graph) return "(graph)";
+        return call.symbol_name ? call.symbol_name : "(unnamed)";
+    }
+
+    /// Asking whether one stream is capturing is not allowed in a callback. So while any is, a launch
+    /// may or may not run, and is neither awaited nor suspected.
+    bool capturing() const { return open_captures_.load(std::memory_order_relaxed) > 0; }
+
+    u64 enter_launch(call_kind kind, const callback_data& call) {
+        thread_state& thread = this_thread;
+        const bool moves_bytes = kind.size_offset != call_kind::none &&
+                                 parameter<u64>(call.params, kind.size_offset) != 0;
+        thread.record_is_certain = (runs_kernels(kind) || moves_bytes) && !capturing();
+        if (thread.has_launch && thread.launch_id == call.correlation_id) return 0;
+
+        // Records carry the innermost id, should a release give nested calls their own.
+        if (thread.has_launch) events_.waive(thread.launch_id);
+        const bool is_suspect = runs_kernels(kind) && !thread.has_launch && !capturing();
+        thread.has_launch = true;
+        thread.launch_id = call.correlation_id;
+        return events_.launched({call.correlation_id, is_suspect ? symbol_of(kind, call) : nullptr,
+                                 shape_of(kind, call), queue_of(kind, call)});
+    }
+
+    GPUSCOPE_COLD void enter_rare(call_kind kind, const callback_data& call) {
+        if (kind.does == role::release) {
+            // On entry, because another thread may be given the address before this call returns.
+            const bool captured = kind.stream_offset != call_kind::none && capturing();
+            if (!captured) events_.freed(parameter<u64>(call.params, 0));
+        } else if (this_thread.depth == 1) {
+            ++open_captures_;
+            for (os::deadline end(second); syncs_in_flight_ > 0 && end.wait();) {
+            }
+        }
+    }
+
+    GPUSCOPE_COLD void exit_rare(call_kind kind, const callback_data& call, int code) {
+        const bool outermost = this_thread.depth == 0;
+        if (kind.does == role::begin_capture) {
+            if (outermost && code != 0) --open_captures_;
+        } else if (kind.does == role::end_capture) {
+            const bool still_open = code == driver_code::capture_wrong_thread ||
+                                    code == driver_code::capture_unmatched ||
+                                    code == driver_code::illegal_state;
+            if (outermost && !still_open && capturing()) --open_captures_;
+        } else if (kind.does != role::release && code == 0) {
+            allocated(kind, call);
+        }
+    }
+
+    GPUSCOPE_COLD void allocated(call_kind kind, const callback_data& call) {
+        const bool stream_ordered = kind.stream_offset != call_kind::none;
+        if (!call.params || (stream_ordered && capturing())) return;
+        const auto address = parameter<u64>(parameter<const void*>(call.params, 0), 0);
+        auto bytes = parameter<u64>(call.params, offsets::allocation_size);
+        if (kind.does == role::allocate_pitched) {
+            bytes = parameter<u64>(parameter<const void*>(call.params, offsets::allocation_size), 0) *
+                    parameter<u64>(call.params, offsets::pitched_height);
+        }
+        const bool outlives_context = stream_ordered || starts_with(call.function_name, "cuMemCreate");
+        if (bytes) events_.allocated(address, outlives_context ? 0 : key_of(call.context), bytes);
+    }
+
+    GPUSCOPE_COLD static bool is_benign(text call, int code) {
+        const bool no_gpu = code == driver_code::no_device || code == driver_code::insufficient_driver;
+        return code == driver_code::not_ready || code == driver_code::deinitialized ||
+               code == driver_code::peer_access_already_enabled ||
+               (no_gpu && is_one_of(call, "cudaGetDeviceCount cuInit"));
+    }
+
+    /// Whether this is the first sight of a fault in that context.
+    bool is_new_fault(const void* context) {
+        saw_fault_ = true;
+        return faulted_context_.exchange(key_of(context)) != key_of(context);
+    }
+
+    GPUSCOPE_COLD void failed(call_kind kind, const callback_data& call, int code) {
+        thread_state& thread = this_thread;
+        const std::string name(base_name(call.function_name).view());
+        if (is_benign(name.c_str(), code)) return;
+        abi::error_event event{name.c_str(), code, vendor_.driver_code_name(code),
+                               abi::error_kind::refused, queue_of(kind, call)};
+        if (is_sticky(code)) {
+            event.kind = is_new_fault(call.context) ? abi::error_kind::fault : abi::error_kind::inherited;
+            if (thread.has_launch) events_.refused(thread.launch_id);
+        } else if (kind.does == role::last_error) {
+            // Any other code repeats a failure that its own call reported, or a harmless probe.
+            if (code != thread.launch_error) return;
+            event.kind = abi::error_kind::inherited;
+        } else {
+            thread.launch_error = runs_kernels(kind) ? code : 0;
+            event.has_launch = thread.has_launch;
+            event.launch_id = thread.launch_id;
+        }
+        events_.failed(event);
+    }
+
+    /// GPUSCOPE=sync. The driver's call leaves the runtime's last error alone, so the program meets
+    /// a fault at its next call, as it could have anyway.
+    GPUSCOPE_COLD void synchronise(call_kind kind, const callback_data& call) {
+        const char* const symbol = symbol_of(kind, call);
+        // A collective waits for launches that the program has yet to make.
+        if (contains_one_of(symbol, "nccl nvshmem") || !vendor_.driver.synchronize_stream) return;
+        if (!events_.wants_sync(symbol)) return;
+        const abi::queue_key queue = queue_of(kind, call);
+        if (queue.stream == abi::queue_key::no_stream) return;
+
+        // Waiting would break a capture, so one that begins now waits for us instead.
+        ++syncs_in_flight_;
+        const bool may_wait = open_captures_ == 0;
+        const abi::wait_mark mark = events_.begin_wait();
+        const u64 stream = queue.stream % 2 ? per_thread_stream : queue.stream;
+        const int code = may_wait ? vendor_.driver.synchronize_stream(reinterpret_cast<void*>(stream)) : 0;
+        --syncs_in_flight_;
+
+        if (may_wait && code == 0) events_.settle(mark, queue);
+        if (!is_sticky(code) || !is_new_fault(call.context)) return;
+        const std::string name(base_name(call.function_name).view());
+        events_.failed({name.c_str(), code, vendor_.driver_code_name(code), abi::error_kind::fault, queue,
+                        true, call.correlation_id});
+    }
+
+    const libraries& vendor_;
+    channel& events_;
+    std::atomic<int> open_captures_{0};
+    std::atomic<int> syncs_in_flight_{0};
+    std::atomic<u64> faulted_context_{no_fault};
+    std::atomic<bool> saw_fault_{false};
+};
+
+}  // namespace cuda
+GPUSCOPE_END_DETAIL

@@ -1,0 +1,148 @@
+// What each CUDA call means to us. Calls are told by name, because every release adds ids.
+#pragma once
+
+#include "../base/strings.hpp"
+#include "abi.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace cuda {
+
+enum class role : std::uint8_t {
+    /// Not subscribed to: it is frequent, or libraries use it to probe, or it returns no status.
+    ignored,
+    /// Watched only for failure.
+    plain,
+    /// Grid and block follow the function in the parameters.
+    kernel,
+    /// The first parameter points to a launch configuration.
+    configured_kernel,
+    /// The shape was set by earlier calls, or differs by device.
+    shapeless_kernel,
+    graph,
+    transfer,
+    wait,
+    allocate,
+    allocate_pitched,
+    release,
+    begin_capture,
+    end_capture,
+    teardown,
+    last_error
+};
+
+/// Where things are in the parameter structures that CUPTI passes.
+namespace offsets {
+constexpr size_t launch_dimensions = 8;
+constexpr size_t configured_stream = 32;
+constexpr size_t allocation_size = 8;
+constexpr size_t pitched_height = 24;
+}  // namespace offsets
+
+struct call_kind {
+    static constexpr std::uint8_t none = 0xff;
+
+    role does = role::ignored;
+    std::uint8_t stream_offset = none;
+    /// Of a transfer's size, where that is one number.
+    std::uint8_t size_offset = none;
+    /// The host waits inside it.
+    bool blocks = false;
+    /// Its success shows that its stream, or without one the whole context, has run dry.
+    bool drains = false;
+    /// A null stream means the calling thread's own.
+    bool per_thread = false;
+};
+
+struct call_layout {
+    const char* names;
+    role does;
+    std::uint8_t stream_offset = call_kind::none;
+    std::uint8_t size_offset = call_kind::none;
+};
+
+inline constexpr call_layout call_layouts[] = {
+    {"cuLaunchKernel cuLaunchCooperativeKernel", role::kernel, 40},
+    {"cudaLaunchKernel cudaLaunchCooperativeKernel __cudaLaunchKernel", role::kernel, 48},
+    {"cuLaunchKernelEx cudaLaunchKernelExC", role::configured_kernel},
+    {"cuLaunch cuLaunchGrid cuLaunchGridAsync cudaLaunch cuLaunchCooperativeKernelMultiDevice "
+     "cudaLaunchCooperativeKernelMultiDevice",
+     role::shapeless_kernel},
+    {"cuGraphLaunch cudaGraphLaunch", role::graph, 8},
+    {"cuMemcpy cuMemcpyHtoD cuMemcpyDtoH cuMemcpyDtoD cuMemsetD8 cuMemsetD16 cuMemsetD32",
+     role::transfer, call_kind::none, 16},
+    {"cuMemcpyAsync cuMemcpyHtoDAsync cuMemcpyDtoHAsync cuMemcpyDtoDAsync cuMemsetD8Async "
+     "cuMemsetD16Async cuMemsetD32Async",
+     role::transfer, 24, 16},
+    {"cuMemcpyPeer", role::transfer, call_kind::none, 32},
+    {"cuMemcpyPeerAsync", role::transfer, 40, 32},
+    {"cuMemcpy2DAsync cuMemcpy3DAsync cudaMemcpy3DAsync", role::transfer, 8},
+    {"cudaMemsetAsync", role::transfer, 24},
+    {"cudaMemcpyAsync", role::transfer, 32},
+    {"cudaMemcpyPeerAsync cudaMemcpyToSymbolAsync cudaMemcpyFromSymbolAsync", role::transfer, 40},
+    {"cudaMemcpy2DAsync", role::transfer, 56},
+    {"cuStreamSynchronize cudaStreamSynchronize", role::wait, 0},
+    {"cuCtxSynchronize cudaDeviceSynchronize cudaThreadSynchronize cuEventSynchronize "
+     "cudaEventSynchronize",
+     role::wait},
+    {"cuMemAlloc cuMemAllocManaged cuMemCreate", role::allocate},
+    {"cuMemAllocAsync", role::allocate, 16},
+    {"cuMemAllocFromPoolAsync", role::allocate, 24},
+    {"cuMemAllocPitch", role::allocate_pitched},
+    {"cuMemFree cuMemRelease", role::release},
+    {"cuMemFreeAsync", role::release, 8},
+    {"cuStreamBeginCapture cuStreamBeginCaptureToGraph cudaStreamBeginCapture "
+     "cudaStreamBeginCaptureToGraph",
+     role::begin_capture, 0},
+    {"cuStreamEndCapture cudaStreamEndCapture", role::end_capture, 0},
+    {"cuCtxDestroy cuDevicePrimaryCtxReset cudaDeviceReset cudaThreadExit", role::teardown},
+    {"cudaGetLastError cudaPeekAtLastError", role::last_error},
+    {"cuStreamQuery cudaStreamQuery cuStreamWaitEvent cudaStreamWaitEvent cuLaunchHostFunc "
+     "cudaLaunchHostFunc cudaStreamDestroy",
+     role::plain, 0},
+    {"cuEventRecord cudaEventRecord cudaFreeAsync", role::plain, 8},
+    {"cudaMallocAsync", role::plain, 16},
+    {"cuSignalExternalSemaphoresAsync cuWaitExternalSemaphoresAsync "
+     "cudaSignalExternalSemaphoresAsync cudaWaitExternalSemaphoresAsync",
+     role::plain, 24},
+};
+
+/// Without the suffixes for version and default stream: cudaMemcpy for cudaMemcpy_ptds_v7000.
+GPUSCOPE_COLD inline text base_name(text name) { return slice(name, 0, name.view().find('_', 2)); }
+
+GPUSCOPE_COLD inline role role_of_unlisted(text name) {
+    if (starts_with(name, "cuMemcpy") || starts_with(name, "cudaMemcpy") ||
+        starts_with(name, "cuMemset") || starts_with(name, "cudaMemset")) {
+        return role::transfer;
+    }
+    if (!starts_with(name, "cu") || starts_with(name, "cu64")) return role::ignored;
+    if (contains_one_of(name, "IsCapturing CaptureInfo CaptureMode CanAccess PointerGet")) {
+        return role::ignored;
+    }
+    const bool ignored =
+        starts_with(name, "cuda")
+            ? contains_one_of(name, "GetError ChannelDesc GetKernel EntryPoint ExportTable "
+                                    "GetDevicePointer") || name == "cudaGetDevice"
+            : contains_one_of(name, "Get Current Occupancy cuLibrary TotalMem");
+    return ignored ? role::ignored : role::plain;
+}
+
+GPUSCOPE_COLD inline call_kind classify_call(text full_name) {
+    const text name = base_name(full_name);
+    call_kind kind;
+    kind.does = role_of_unlisted(name);
+    for (const call_layout& layout : call_layouts) {
+        if (contains(layout.names, name) && is_one_of(name, layout.names)) {
+            kind = {layout.does, layout.stream_offset, layout.size_offset};
+            break;
+        }
+    }
+    const bool blocking_copy =
+        kind.does == role::transfer && contains(name, "Memcpy") && !contains(name, "Async");
+    kind.blocks = kind.does == role::wait || blocking_copy;
+    kind.drains = kind.does == role::wait && !contains(name, "Event");
+    kind.per_thread = contains(full_name, "_pt");
+    return kind;
+}
+
+}  // namespace cuda
+GPUSCOPE_END_DETAIL

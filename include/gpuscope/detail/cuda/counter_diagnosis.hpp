@@ -1,0 +1,145 @@
+// Why hardware counters are refused, or probably would be: pure functions of the facts.
+#pragma once
+
+#include "remedies.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace cuda {
+
+/// What came of asking for one device's counters.
+struct counter_facts {
+    u32 device = 0;
+    failure failed;
+    /// The function or library that is absent, with the loader's words if there are any.
+    text missing;
+    /// As CUPTI's error code for the same thing; 0 when cuptiProfilerDeviceSupported found no bar.
+    int restriction = 0;
+    /// A running process that is known to hold the counters.
+    text rival_process;
+};
+
+/// The driver accepts CAP_PERFMON from release 565.
+GPUSCOPE_COLD inline bool accepts_perfmon(const system_facts& system) {
+    text version = system.kernel_module_version;
+    return *parse_integer(next_field(version, ".")) >= 565;
+}
+
+GPUSCOPE_COLD inline bool has_counter_privilege(const system_facts& system) {
+    const os::machine_facts& machine = system.machine;
+    return !machine.user_namespace &&
+           (machine.cap_sys_admin || (machine.cap_perfmon && accepts_perfmon(system)));
+}
+
+GPUSCOPE_COLD inline text counter_permission_remedy(arena& memory, const system_facts& system) {
+    const os::machine_facts& machine = system.machine;
+    if (machine.wsl2) {
+        return "on Windows, open NVIDIA Control Panel > Developer > Manage GPU Performance Counters and "
+               "allow all users; it needs Windows 11 and driver 525 or later, and may still be refused";
+    }
+    const char* privilege = "run with sudo, or ";
+    if (machine.user_namespace || has_counter_privilege(system)) {
+        privilege = "";
+    } else if (machine.container == os::container_kind::kubernetes) {
+        privilege = "add SYS_ADMIN to the capabilities in the pod's securityContext, or ";
+    } else if (machine.container != os::container_kind::none) {
+        privilege = machine.root ? "start the container with --cap-add=SYS_ADMIN, or "
+                                 : "run as root in a container started with --cap-add=SYS_ADMIN, or ";
+    } else if (machine.root) {
+        privilege = "give the process CAP_SYS_ADMIN, which it has dropped, or ";
+    }
+    if (system.counters_admin_only == 0) {
+        return "the driver's own setting allows it already, so look for a sandbox or hypervisor that does not";
+    }
+    return memory.format(
+        "{}put \"options nvidia NVreg_RestrictProfilingToAdminUsers=0\" in /etc/modprobe.d/nvidia.conf{}, "
+        "rebuild the initramfs and reboot",
+        {privilege, where_driver_lives(machine)});
+}
+
+/// One line, from passive checks alone.
+GPUSCOPE_COLD inline text predict_counter_access(arena& memory, const system_facts& system) {
+    if (system.machine.wsl2) {
+        return "Counters are off; under WSL2 they probably need NVIDIA Control Panel's permission.";
+    }
+    if (system.counters_admin_only == 1 && system.machine.capabilities_known &&
+        !has_counter_privilege(system)) {
+        return memory.format("Counters are off, and would probably be refused: RmProfilingAdminOnly is 1{}.",
+                             {system.machine.user_namespace ? " (user namespace)" : ""});
+    }
+    return "Counters are off; GPUSCOPE=counters asks for them.";
+}
+
+GPUSCOPE_COLD inline void explain_counter_permission(arena& memory, const system_facts& system, reason& why) {
+    const os::machine_facts& machine = system.machine;
+    if (system.counters_admin_only) {
+        memory.append(why.evidence, "RmProfilingAdminOnly is {}", {*system.counters_admin_only});
+    } else if (!machine.wsl2) {
+        memory.append(why.evidence, "/proc/driver/nvidia/params could not be read");
+    }
+    if (machine.user_namespace) {
+        memory.append(why.evidence, "the process is in a user namespace, whose capabilities do not count");
+    } else if (machine.capabilities_known && !machine.wsl2) {
+        memory.append(why.evidence, machine.cap_sys_admin ? "the process has CAP_SYS_ADMIN"
+                                    : !machine.cap_perfmon ? "the process lacks CAP_SYS_ADMIN and CAP_PERFMON"
+                                    : accepts_perfmon(system) ? "the process has CAP_PERFMON"
+                                                              : "CAP_PERFMON counts only from driver 565");
+    }
+    why.code = "counters.permission";
+    why.cause = "the driver reserves them for administrators";
+    why.remedy = counter_permission_remedy(memory, system);
+}
+
+GPUSCOPE_COLD inline void explain_busy_counters(arena& memory, const counter_facts& facts,
+                                                const system_facts& system, reason& why) {
+    const bool rival_seen = !facts.rival_process.empty();
+    if (rival_seen) {
+        memory.append(why.evidence, "{} is running", {facts.rival_process});
+    } else if (system.machine.container != os::container_kind::none) {
+        memory.append(why.evidence, "a container hides the host's processes");
+    }
+    const bool is_profiler = rival_seen && !contains_one_of(facts.rival_process, "dcgm hostengine");
+    why.code = "counters.busy";
+    why.cause = memory.format("probably {} holds them, and there is one set for the machine",
+                              {rival_seen ? facts.rival_process : text("DCGM or another profiler")});
+    why.remedy = is_profiler ? text("let that profiler finish")
+                             : memory.format("run dcgmi profile --pause{}, and --resume afterwards",
+                                             {where_driver_lives(system.machine)});
+}
+
+/// Absent when nothing stands in the way.
+GPUSCOPE_COLD inline maybe<reason> diagnose_counters(arena& memory, const counter_facts& facts,
+                                                     const system_facts& system) {
+    reason why{"counters.unsupported", {}, {}, "no hardware counters; kernel times are unaffected", {}};
+    const int code = facts.failed ? facts.failed.code : facts.restriction;
+    if (facts.failed) {
+        memory.append(why.evidence, describe_failure(memory, facts.failed));
+    } else if (facts.restriction) {
+        memory.append(why.evidence, "cuptiProfilerDeviceSupported rules the device out");
+    }
+
+    if (code == cupti_code::insufficient_privileges) {
+        explain_counter_permission(memory, system, why);
+    } else if (explain_restriction(code, why)) {
+        if (code == cupti_code::virtualized_privileges) why.code = "counters.permission";
+    } else if (!facts.missing.empty()) {
+        memory.append(why.evidence, facts.missing);
+        why.code = "counters.library_missing";
+        why.cause = "a part of CUPTI that counters need is missing";
+        why.remedy = "install the whole of CUPTI: libnvperf_host.so and libnvperf_target.so belong beside it";
+    } else if (!code) {
+        return {};
+    } else if (code == cupti_code::not_supported || code == cupti_code::legacy_profiler) {
+        why.cause = "this CUPTI cannot read this GPU's counters";
+        why.remedy = "use a GPU of compute capability 7.5 or later, with a CUPTI at least as new as it";
+    } else if (code == cupti_code::hardware_busy || !facts.rival_process.empty()) {
+        explain_busy_counters(memory, facts, system, why);
+    } else {
+        why.code = "unknown";
+        why.cause = "CUPTI refused them, and the evidence does not say why";
+        why.remedy = "run gpuscope doctor, and try the CUPTI of the toolkit that built the program";
+    }
+    return why;
+}
+
+}  // namespace cuda
+GPUSCOPE_END_DETAIL

@@ -1,0 +1,280 @@
+// Our subscription to CUPTI, from start to last flush. CUPTI is never finalised: that races with
+// other threads, and has crashed programs that use graphs.
+#pragma once
+
+#include <atomic>
+
+#include "../core/backend.hpp"
+#include "activity.hpp"
+#include "call_tracer.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace cuda {
+
+/// What the session tells its back end. All three come on the program's threads.
+class session_listener {
+public:
+    /// The first context exists. The driver's exit handlers are registered by now.
+    virtual void on_first_context() = 0;
+    /// Records should be fetched: now if `urgent`, else when convenient.
+    virtual void on_flush_due(bool urgent) = 0;
+    virtual void on_first_kernel_in(void* context) = 0;
+
+protected:
+    ~session_listener() = default;
+};
+
+class session {
+public:
+    session(libraries& vendor, channel& events, session_listener& listener)
+        : vendor_(vendor), cupti_(vendor.cupti), events_(events), listener_(listener), tracer_(vendor, events) {}
+
+    GPUSCOPE_COLD void start(arena& memory) {
+        instance = this;
+        if (!check("cuptiGetVersion", cupti_.get_version(&vendor_.facts.cupti_api_version))) return;
+        // Activity state is shared with whoever holds the subscription, so without it touch nothing.
+        if (!subscribe(memory)) return;
+        classify_calls(driver_domain);
+        classify_calls(runtime_domain);
+        const bool ready =
+            check("cuptiActivityRegisterCallbacks", cupti_.register_buffers(on_request, on_complete)) &&
+            enable(resource_domain, init_finished) && enable(resource_domain, context_created) &&
+            enable(resource_domain, context_destroy_starting) && enable_calls(driver_domain) &&
+            enable_calls(runtime_domain);
+        if (!ready) {
+            cupti_.unsubscribe(subscriber_);
+            return;
+        }
+        cupti_.enable_callback(1, subscriber_, state_domain, fatal_error);  // only from 12.2
+        listening_ = true;
+
+        int devices = 0;
+        if (vendor_.driver.get_device_count && vendor_.driver.get_device_count(&devices) == 0) begin_tracing();
+    }
+
+    GPUSCOPE_COLD bool flush(u32 flags) {
+        if (!tracing_ || finalised_) return false;
+        const bool flushed = check("cuptiActivityFlushAll", cupti_.flush(flags));
+        take_dropped(nullptr, 0);
+        return flushed;
+    }
+
+    /// A flush does not wait for running work, and forcing one gives that work no times.
+    GPUSCOPE_COLD void flush_to_the_end() {
+        os::deadline end(tracer_.saw_fault() ? 0 : backend::unfinished_work_limit);
+        while (flush(0) && (buffers_.any_lent() || (events_.outstanding() && !first_failure())) && end.wait()) {
+        }
+        flush(forced_flush);
+    }
+
+    /// From now on, callbacks do nothing.
+    void stop_listening() { listening_ = false; }
+
+    /// Frees the subscription for another profiler, and the program from its cost.
+    GPUSCOPE_COLD void detach() {
+        if (finalised_) return;
+        // In CUPTI 13.0.0, switching kernel tracing off can deadlock.
+        if (tracing_ && vendor_.facts.cupti_api_version != 130000) {
+            for (const u32 kind : traced_kinds) cupti_.disable_activity(kind);
+            if (asked_for_ids_) cupti_.disable_activity(driver_activity);
+        }
+        cupti_.unsubscribe(subscriber_);
+    }
+
+    GPUSCOPE_COLD failure first_failure() {
+        const os::lock held(failure_mutex_);
+        return failure_;
+    }
+
+    bool listening() const { return listening_; }
+    /// The program has initialised CUDA.
+    bool saw_cuda() const { return saw_cuda_; }
+    bool saw_context() const { return saw_context_; }
+    /// How the program's own attempt to initialise CUDA failed, where CUPTI showed it; else 0.
+    int init_error() const { return init_error_; }
+
+private:
+    static constexpr u32 max_call_id = 1536;
+    static constexpr u32 traced_kinds[] = {kernel_activity, copy_activity, peer_copy_activity, memset_activity};
+    /// CUPTI hands over only full buffers, so an idle thread's records would fall far behind.
+    static constexpr u64 launches_between_flushes = 16384;
+
+    /// The buffer callbacks have no user pointer.
+    static inline session* instance = nullptr;
+
+    GPUSCOPE_COLD bool check(const char* call, int code) {
+        if (code != cupti_code::success) remember(vendor_.cupti_failure(call, code));
+        return code == cupti_code::success;
+    }
+
+    GPUSCOPE_COLD void remember(const failure& failed) {
+        const os::lock held(failure_mutex_);
+        if (failure_) return;
+        failure_ = {failed.call, failed.code, failure_memory_.copy(failed.detail)};
+    }
+
+    GPUSCOPE_COLD bool subscribe(arena& memory) {
+        char holder[128] = {};
+        subscriber_params params;
+        params.name = "gpuscope";
+        params.holder_name = holder;
+        params.holder_name_size = sizeof holder - 1;
+        const int code = cupti_.subscribe_named ? cupti_.subscribe_named(&subscriber_, on_callback, this, &params)
+                                                : cupti_.subscribe(&subscriber_, on_callback, this);
+        if (code == cupti_code::success) return true;
+        if (!contains(holder, "<not provided>")) vendor_.facts.holder = memory.copy(holder);
+        const char* const call = cupti_.subscribe_named ? "cuptiSubscribe_v2" : "cuptiSubscribe";
+        // Not even the code's name is asked for.
+        remember({call, code, code == cupti_code::multiple_subscribers ? "CUPTI has a subscriber already" : ""});
+        return false;
+    }
+
+    GPUSCOPE_COLD void classify_calls(u32 domain) {
+        int last_code = cupti_code::success;
+        bool named_any = false;
+        for (u32 id = 1; id < max_call_id; ++id) {
+            const char* name = nullptr;
+            last_code = cupti_.get_callback_name(domain, id, &name);
+            if (last_code != cupti_code::success || !name) continue;
+            kinds_[domain - 1][id] = classify_call(name);
+            named_any = true;
+        }
+        if (!named_any) check("cuptiGetCallbackName", last_code);
+    }
+
+    GPUSCOPE_COLD bool enable(u32 domain, u32 id) {
+        return check("cuptiEnableCallback", cupti_.enable_callback(1, subscriber_, domain, id));
+    }
+
+    GPUSCOPE_COLD bool enable_calls(u32 domain) {
+        for (u32 id = 1; id < max_call_id; ++id) {
+            const role does = kinds_[domain - 1][id].does;
+            if (does == role::plain) {
+                cupti_.enable_callback(1, subscriber_, domain, id);  // no figure depends on it
+            } else if (does != role::ignored && !enable(domain, id)) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    /// Not before the program initialises CUDA. A child forked before that can use CUDA, but has
+    /// lost the thread that returns CUPTI's buffers; with tracing on it would grow without end.
+    GPUSCOPE_COLD void begin_tracing() {
+        if (saw_cuda_.exchange(true)) return;
+        for (const u32 kind : traced_kinds) {
+            if (!check("cuptiActivityEnable", cupti_.enable_activity(kind))) return;
+            tracing_ = true;
+        }
+    }
+
+    GPUSCOPE_COLD void note_context() {
+        begin_tracing();
+        if (!saw_context_.exchange(true)) listener_.on_first_context();
+    }
+
+    /// NVIDIA documents correlation ids only with API records on, though it gives them anyway.
+    GPUSCOPE_COLD void ask_for_ids() {
+        if (!tracing_ || asked_for_ids_.exchange(true)) return;
+        check("cuptiActivityEnable", cupti_.enable_activity(driver_activity));
+    }
+
+    GPUSCOPE_COLD void take_dropped(void* context, u32 stream) {
+        size_t count = 0;
+        const int code = cupti_.take_dropped_count(context, stream, &count);
+        if (check("cuptiActivityGetNumDroppedRecords", code) && count) events_.dropped(static_cast<i64>(count));
+    }
+
+    void on_call(call_kind kind, const callback_data& call) {
+        if (call.site != call_entry) {
+            if (!saw_context_.load(std::memory_order_relaxed)) note_early_result(call);
+            tracer_.exit(kind, call);
+            return;
+        }
+        const bool needs_context = kind.does != role::plain && kind.does != role::last_error;
+        if (needs_context && !saw_context_.load(std::memory_order_relaxed)) {
+            call.context ? note_context() : begin_tracing();
+        }
+        if (call.correlation_id == 0) ask_for_ids();
+        if (kind.does == role::teardown) listener_.on_flush_due(true);
+        if (events_.core.options.counters && kind.does >= role::kernel && kind.does <= role::graph &&
+            call.context) {
+            listener_.on_first_kernel_in(call.context);
+        }
+        const u64 launches = tracer_.enter(kind, call);
+        if (launches && launches % launches_between_flushes == 0) listener_.on_flush_due(false);
+    }
+
+    GPUSCOPE_COLD void note_early_result(const callback_data& call) {
+        const int code = call.return_value ? *call.return_value : 0;
+        if (code == driver_code::no_device || code == driver_code::insufficient_driver ||
+            code == driver_code::system_driver_mismatch || code == driver_code::compat_not_supported ||
+            (code && starts_with(call.function_name, "cuInit"))) {
+            init_error_ = code;
+        }
+    }
+
+    GPUSCOPE_COLD void on_event(u32 domain, u32 id, const void* data) {
+        if (domain == state_domain && id == fatal_error) {
+            const auto& state = *static_cast<const state_data*>(data);
+            finalised_ = true;  // CUPTI has shut itself down
+            remember({"CUPTI's fatal error callback", state.result, state.message ? state.message : ""});
+        } else if (domain == resource_domain && id == init_finished) {
+            begin_tracing();
+        } else if (domain == resource_domain && id == context_created) {
+            note_context();
+        } else if (domain == resource_domain && id == context_destroy_starting) {
+            tracer_.context_destroyed(static_cast<const resource_data*>(data)->context);
+        }
+    }
+
+    static void on_callback(void* user, u32 domain, u32 id, const void* data) noexcept {
+        auto& self = *static_cast<session*>(user);
+        if (!data || !self.listening_.load(std::memory_order_acquire) || !self.events_.core.running()) return;
+        if (domain != driver_domain && domain != runtime_domain) {
+            guarded([&] { self.on_event(domain, id, data); });
+        } else if (!inside_gpuscope && id < max_call_id) {
+            guarded([&] { self.on_call(self.kinds_[domain - 1][id], *static_cast<const callback_data*>(data)); });
+        }
+    }
+
+    static void on_request(std::uint8_t** buffer, size_t* size, size_t* max_records) noexcept {
+        *max_records = 0;
+        instance->buffers_.lend(*buffer, *size, instance->vendor_.facts.cupti_api_version >= 27);
+    }
+
+    static void on_complete(void* context, u32 stream, std::uint8_t* buffer, size_t size,
+                            size_t valid_size) noexcept {
+        session& self = *instance;
+        guarded([&] {
+            if (!self.events_.core.running()) return;
+            self.check("cuptiActivityGetNextRecord", fold_records(self.cupti_, self.events_, buffer, valid_size));
+            self.take_dropped(context, stream);
+        });
+        self.buffers_.take_back(buffer, size);
+    }
+
+    libraries& vendor_;
+    const cupti_api& cupti_;
+    channel& events_;
+    session_listener& listener_;
+    call_tracer tracer_;
+    activity_buffers buffers_;
+    void* subscriber_ = nullptr;
+    call_kind kinds_[2][max_call_id];
+
+    std::atomic<bool> listening_{false};
+    std::atomic<bool> saw_cuda_{false};
+    std::atomic<bool> saw_context_{false};
+    std::atomic<bool> tracing_{false};
+    std::atomic<bool> asked_for_ids_{false};
+    std::atomic<bool> finalised_{false};
+    std::atomic<int> init_error_{0};
+
+    os::mutex failure_mutex_;
+    failure failure_;
+    arena failure_memory_;
+};
+
+}  // namespace cuda
+GPUSCOPE_END_DETAIL

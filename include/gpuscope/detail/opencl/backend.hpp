@@ -1,0 +1,135 @@
+// The runtime's side of the OpenCL back end. The ICD loader accepts a layer only from a shared
+// library, so the calls are intercepted in libgpuscope, which reports here through a C table.
+#pragma once
+
+#include <atomic>
+#include <cstdlib>
+
+#include "../core/backend.hpp"
+#include "../platform/libraries.hpp"
+#include "diagnosis.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace opencl {
+
+class opencl_backend final : public backend {
+public:
+    GPUSCOPE_COLD explicit opencl_backend(collector& core) : backend(core, "opencl") { instance = this; }
+
+    void start() override {}
+
+    /// Completion callbacks may trail the wait that the program has just come out of.
+    GPUSCOPE_COLD void catch_up() override {
+        if (just_waited_) wait_for_records(100 * millisecond);
+    }
+
+    GPUSCOPE_COLD void stop(bool /*detach*/) override {
+        if (!stopped_.exchange(true)) wait_for_records(unfinished_work_limit);
+    }
+
+    GPUSCOPE_COLD backend_status status(arena& memory) override {
+        const list<text> modules = os::loaded_modules(memory);
+        layer_facts facts;
+        facts.loader = os::find_module(modules, "libOpenCL");
+        facts.attached = attached_;
+        facts.has_library = has_library_;
+        if (const char* const path = offered_) facts.offered = path;
+        if (!facts.attached && !facts.loader.empty()) facts.driver = find_driver(memory, modules);
+
+        backend_status status;
+        status.in_use = !facts.loader.empty();
+        status.listening = facts.attached;
+        status.problem = diagnose(memory, facts);
+        if (events.core.options.counters) {
+            capability_row& row = memory.append(status.counters);
+            row.state = status.in_use ? "unavailable" : "unused";
+            if (status.in_use) row.reason = counters_not_collected(memory, "OpenCL has no interface to counters");
+        }
+        return status;
+    }
+
+    GPUSCOPE_COLD static const abi::layer_table* table() noexcept {
+        static constexpr abi::layer_table functions{
+            sizeof(abi::layer_table),
+            [](const char* path) noexcept {
+                instance->offered_ = path;
+                instance->has_library_ = true;
+            },
+            []() noexcept { instance->attached_ = true; },
+            []() noexcept { return instance->events.core.running(); },
+            [](u32 index, const char* name, const unsigned char* uuid) noexcept {
+                if_running([&](channel& to) {
+                    to.describe_device(index, name, uuid);
+                    instance->stop_before_driver_exits();
+                });
+            },
+            [](const abi::launch_event* event) noexcept {
+                instance->just_waited_.store(false, std::memory_order_relaxed);
+                if_running([&](channel& to) { to.launched(*event); });
+            },
+            [](u64 id) noexcept { if_running([&](channel& to) { to.waive(id); }); },
+            [](const abi::work_record* record) noexcept {
+                if_running([&](channel& to) { to.recorded(*record); });
+            },
+            []() noexcept { return instance->events.begin_wait(); },
+            [](abi::wait_mark mark, const abi::queue_key* drained) noexcept {
+                instance->just_waited_.store(true, std::memory_order_relaxed);
+                if_running([&](channel& to) { to.end_wait(mark, drained); });
+            },
+            [](u64 key, u64 bytes) noexcept { if_running([&](channel& to) { to.allocated(key, 0, bytes); }); },
+            [](u64 key) noexcept { if_running([&](channel& to) { to.freed(key); }); },
+            [](const abi::error_event* event) noexcept { if_running([&](channel& to) { to.failed(*event); }); },
+            [](const char* symbol) noexcept {
+                bool wanted = false;
+                if_running([&](channel& to) { wanted = to.wants_sync(symbol); });
+                return wanted;
+            },
+            [](abi::wait_mark mark, const abi::queue_key* drained) noexcept {
+                if_running([&](channel& to) { to.settle(mark, *drained); });
+            },
+        };
+        return instance && instance->events.core.options.uses("opencl") ? &functions : nullptr;
+    }
+
+private:
+    static inline opencl_backend* instance = nullptr;
+
+    template <class Step>
+    static void if_running(Step step) noexcept {
+        if (instance->events.core.running()) guarded([&] { step(instance->events); });
+    }
+
+    /// Exit handlers run in reverse, and the driver has registered its own by now.
+    GPUSCOPE_COLD void stop_before_driver_exits() {
+        if (exit_handler_set_.exchange(true)) return;
+        std::atexit([] {
+            if (!inside_gpuscope) if_running([](channel&) { instance->stop(false); });
+        });
+    }
+
+    GPUSCOPE_COLD void wait_for_records(i64 limit) {
+        for (os::deadline end(limit); events.outstanding() && end.wait();) {
+        }
+    }
+
+    /// Every driver exports this function, as does the loader.
+    GPUSCOPE_COLD static text find_driver(arena& memory, list<text> modules) {
+        for (const text path : modules) {
+            if (starts_with(file_name_of(path), "libOpenCL")) continue;
+            const os::library library = os::library::loaded(path.data());
+            void* const entry = library ? library.symbol("clGetExtensionFunctionAddress") : nullptr;
+            if (entry && os::module_path_of(memory, entry) == path) return path;
+        }
+        return {};
+    }
+
+    std::atomic<const char*> offered_{nullptr};
+    std::atomic<bool> has_library_{false};
+    std::atomic<bool> attached_{false};
+    std::atomic<bool> just_waited_{false};
+    std::atomic<bool> exit_handler_set_{false};
+    std::atomic<bool> stopped_{false};
+};
+
+}  // namespace opencl
+GPUSCOPE_END_DETAIL

@@ -1,0 +1,211 @@
+// The report file. docs/report.schema.json describes what is written here.
+#pragma once
+
+#include "../../report.hpp"
+#include "json_writer.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+
+class report_json : public json_writer {
+public:
+    using json_writer::json_writer;
+
+    GPUSCOPE_COLD void write(const report_values& report) {
+        open(nullptr, '{');
+        string("format", "gpuscope-report");
+        number("version", 1);
+        string("producer", "gpuscope " GPUSCOPE_VERSION);
+        boolean("complete", report.complete);
+        rows("processes", report.processes);
+        rows("capabilities", report.capabilities);
+        rows("devices", report.devices);
+        rows("scopes", report.scopes);
+        rows("kernels", report.kernels);
+        rows("copies", report.copies);
+        rows("memsets", report.memsets);
+        number("peak_bytes", report.peak_bytes);
+        rows("errors", report.errors);
+        if (!report.complete) rows("latest_launches", report.latest_launches);
+        object("lost", report.lost);
+        strings("notes", report.notes);
+        close('}');
+    }
+
+    template <class Row>
+    void rows(const char* key, list<Row> values) {
+        open(key, '[');
+        for (const Row& row : values) object(nullptr, row);
+        close(']');
+    }
+
+private:
+    template <class Row>
+    void object(const char* key, const Row& row) {
+        open(key, '{');
+        members(row);
+        close('}');
+    }
+
+    GPUSCOPE_COLD void triple(const char* key, const maybe<extent>& value) {
+        if (!value) return;
+        open(key, '[');
+        for (const i64 size : {value->x, value->y, value->z}) number(nullptr, size);
+        close(']');
+    }
+
+    GPUSCOPE_COLD void location(text file, i64 line) {
+        if (file.empty()) return;
+        string("file", file);
+        number("line", line);
+    }
+
+    GPUSCOPE_COLD void members(const process_row& row) {
+        string("program", row.program);
+        string("host", row.host);
+        number("pid", row.pid);
+        number("rank", row.rank);
+        string("start", row.start);
+        number("wall_ns", row.wall_ns);
+    }
+
+    GPUSCOPE_COLD void members(const reason& why) {
+        string("code", why.code);
+        string("cause", why.cause);
+        strings("evidence", why.evidence);
+        string("effect", why.effect);
+        string("remedy", why.remedy);
+    }
+
+    GPUSCOPE_COLD void members(const capability_row& row) {
+        string("backend", row.backend);
+        string("name", row.name);
+        string("state", row.state);
+        boolean("in_use", row.in_use);
+        if (row.device) number("device", row.device);
+        if (row.reason) object("reason", *row.reason);
+        if (!row.note.empty()) string("note", row.note);
+    }
+
+    GPUSCOPE_COLD void members(const device_row& row) {
+        number("id", row.id);
+        string("backend", row.backend);
+        number("index", row.index);
+        string_or_null("uuid", row.uuid);
+        string_or_null("name", row.name);
+        number("busy_ns", row.busy_ns);
+        number("span_ns", row.span_ns);
+        flag("estimated", row.estimated);
+    }
+
+    GPUSCOPE_COLD void members(const scope_row& row) {
+        strings("path", row.path);
+        flag("other", row.other);
+        location(row.file, row.line);
+        number("calls", row.calls);
+        if (row.open) number("open", row.open);
+        number("host_ns", row.host_ns);
+        number("wait_count", row.wait_count);
+        number("wait_ns", row.wait_ns);
+        number("kernel_count", row.kernel_count);
+        number("kernel_ns", row.kernel_ns);
+        number("copy_count", row.copy_count);
+        number("copy_bytes", row.copy_bytes);
+        number("copy_ns", row.copy_ns);
+        number("memset_count", row.memset_count);
+        number("memset_ns", row.memset_ns);
+        number("allocation_count", row.allocation_count);
+        number("allocation_bytes", row.allocation_bytes);
+        number("peak_bytes", row.peak_bytes);
+        real("declared_bytes", row.declared_bytes);
+        real("declared_flops", row.declared_flops);
+    }
+
+    GPUSCOPE_COLD void members(const shape_row& row) {
+        flag("other", row.other);
+        triple("grid", row.grid);
+        triple("block", row.block);
+        triple("work_items", row.work_items);
+        number("registers", row.registers);
+        number("static_shared_bytes", row.static_shared_bytes);
+        number("dynamic_shared_bytes", row.dynamic_shared_bytes);
+        number("count", row.count);
+        number("total_ns", row.total_ns);
+    }
+
+    GPUSCOPE_COLD void members(const kernel_scope_row& row) {
+        row.other ? boolean("other", true) : strings("path", row.path);
+        number("count", row.count);
+        number("total_ns", row.total_ns);
+    }
+
+    GPUSCOPE_COLD void members(const kernel_row& row) {
+        number("device", row.device);
+        string("name", row.name);
+        string("symbol", row.symbol);
+        flag("other", row.other);
+        number("count", row.count);
+        number("timed_count", row.timed_count);
+        number("total_ns", row.total_ns);
+        number("min_ns", row.min_ns);
+        number("max_ns", row.max_ns);
+        number("p50_ns", row.p50_ns);
+        number("p99_ns", row.p99_ns);
+        rows("shapes", row.shapes);
+        rows("scopes", row.scopes);
+        open("histogram", '[');
+        for (const histogram_bucket& bucket : row.histogram) {
+            open(nullptr, '[');
+            number(nullptr, bucket.from_ns);
+            number(nullptr, bucket.count);
+            close(']');
+        }
+        close(']');
+    }
+
+    GPUSCOPE_COLD void members(const transfer_row& row) {
+        number("device", row.device);
+        if (!row.direction.empty()) string("direction", row.direction);
+        number("count", row.count);
+        number("timed_count", row.timed_count);
+        number("bytes", row.bytes);
+        number("total_ns", row.total_ns);
+    }
+
+    GPUSCOPE_COLD void members(const launch_row& row) {
+        string("name", row.name);
+        strings("path", row.path);
+        triple("grid", row.grid);
+        triple("block", row.block);
+        triple("work_items", row.work_items);
+        string_or_null("stream", row.stream);
+    }
+
+    GPUSCOPE_COLD void members(const error_row& row) {
+        string("backend", row.backend);
+        string("call", row.call);
+        flag("other", row.other);
+        number("code", row.other ? maybe<i64>() : row.code);
+        string_or_null("code_name", row.code_name);
+        string_or_null("kind", row.kind);
+        number("count", row.count);
+        strings("path", row.path);
+        location(row.file, row.line);
+        string_or_null("stream", row.stream);
+        if (row.kernel) object("kernel", *row.kernel);
+        rows("suspects", row.suspects);
+    }
+
+    GPUSCOPE_COLD void members(const lost_counts& lost) {
+        number("dropped", lost.dropped);
+        number("untimed", lost.untimed);
+        number("missing", lost.missing);
+        number("pending", lost.pending);
+    }
+};
+
+GPUSCOPE_COLD inline void write_json(std::string& out, const report_values& report) {
+    report_json(out).write(report);
+    out += '\n';
+}
+
+GPUSCOPE_END_DETAIL

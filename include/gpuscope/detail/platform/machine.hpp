@@ -1,0 +1,66 @@
+// The surroundings that decide which remedy fits.
+#pragma once
+
+#include "process.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace os {
+
+enum class container_kind { none, docker, podman, kubernetes };
+
+struct machine_facts {
+    container_kind container = container_kind::none;
+    bool wsl2 = false;
+    /// Whether the capabilities below could be read.
+    bool capabilities_known = false;
+    bool cap_sys_admin = false;
+    bool cap_perfmon = false;
+    /// Capabilities held inside a user namespace mean nothing to a driver.
+    bool user_namespace = false;
+    bool root = false;
+};
+
+GPUSCOPE_COLD inline text kernel_release(arena& memory) {
+    return trim(read_small_file(memory, "/proc/sys/kernel/osrelease"));
+}
+
+inline bool in_kubernetes() { return variable("KUBERNETES_SERVICE_HOST").has_value(); }
+
+/// Reads no variable, so any thread may call it.
+GPUSCOPE_COLD inline machine_facts gather_machine_facts(bool kubernetes) {
+    arena memory;
+    machine_facts facts;
+    if (kubernetes) {
+        facts.container = container_kind::kubernetes;
+    } else if (exists("/run/.containerenv")) {
+        facts.container = container_kind::podman;
+    } else if (exists("/.dockerenv")) {
+        facts.container = container_kind::docker;
+    }
+    facts.wsl2 = contains(kernel_release(memory), "WSL2") || exists("/dev/dxg");
+
+    const text status = read_small_file(memory, "/proc/self/status");
+    const maybe<i64> effective = parse_integer(field_of(status, "CapEff"), 16);
+    facts.capabilities_known = effective.has_value();
+    facts.cap_sys_admin = (*effective >> 21 & 1) != 0;
+    facts.cap_perfmon = (*effective >> 38 & 1) != 0;
+    text user_ids = field_of(status, "Uid");
+    next_field(user_ids, " \t");
+    facts.root = next_field(user_ids, " \t") == "0";
+
+    const text user_map = read_small_file(memory, "/proc/self/uid_map");
+    facts.user_namespace = !user_map.empty() && !contains(user_map, "4294967295");
+    return facts;
+}
+
+/// The first visible process whose name is one of the space-separated `names`; empty without one.
+GPUSCOPE_COLD inline text find_process(arena& memory, text names) {
+    for (const text path : find_files(memory, "/proc/[0-9]*/comm")) {
+        const text name = trim(read_small_file(memory, path.data()));
+        if (is_one_of(name, names)) return name;
+    }
+    return {};
+}
+
+}  // namespace os
+GPUSCOPE_END_DETAIL

@@ -1,0 +1,49 @@
+// This process: who it is, what it may do and where it runs.
+#pragma once
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "files.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace os {
+
+/// Absent also in a set-user-ID program, where whoever sets variables cannot be trusted.
+GPUSCOPE_COLD inline maybe<text> variable(const char* name) {
+    const char* const value = ::secure_getenv(name);
+    return value ? maybe<text>(value) : maybe<text>();
+}
+
+GPUSCOPE_COLD inline text variable_or_empty(const char* name) { return *variable(name); }
+
+inline i64 process_id() { return ::getpid(); }
+
+inline text program_name() { return program_invocation_short_name; }
+
+GPUSCOPE_COLD inline text host_name(arena& memory) {
+    utsname system{};
+    ::uname(&system);
+    return memory.copy(system.nodename);
+}
+
+/// The value on the `name:` line of a file under /proc; empty without one.
+GPUSCOPE_COLD inline text field_of(text content, text name) {
+    for (text line; !(line = next_field(content, "\n")).empty();) {
+        if (trim(next_field(line, ":")) == name) return trim(slice(line, 1));
+    }
+    return {};
+}
+
+/// Whether the main thread has ended with pthread_exit and the caller is the last thread left.
+GPUSCOPE_COLD inline bool is_last_thread() {
+    arena memory;
+    const text status = read_small_file(memory, "/proc/self/status");
+    return starts_with(field_of(status, "State"), "Z") && field_of(status, "Threads") == "2";
+}
+
+}  // namespace os
+GPUSCOPE_END_DETAIL

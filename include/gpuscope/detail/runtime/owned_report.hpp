@@ -1,0 +1,44 @@
+// A report together with the memory that its values point into.
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "../../report.hpp"
+#include "../base/arena.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+
+struct owned_report : abi::shared_report {
+    GPUSCOPE_COLD owned_report() : abi::shared_report{&rows, report_values::layout, "", 0, "", 0, add, drop} {}
+    GPUSCOPE_COLD ~owned_report() = default;
+    owned_report(const owned_report&) = delete;
+    owned_report& operator=(const owned_report&) = delete;
+
+    /// Call once the texts are final. Returns a new reference.
+    GPUSCOPE_COLD abi::shared_report* share() {
+        summary = summary_text.data();
+        summary_size = summary_text.size();
+        json = json_text.data();
+        json_size = json_text.size();
+        add(this);
+        return this;
+    }
+
+    arena memory;
+    report_values rows;
+    std::string summary_text;
+    std::string json_text;
+
+private:
+    static void add(abi::shared_report* base) noexcept { ++static_cast<owned_report*>(base)->references_; }
+
+    static void drop(abi::shared_report* base) noexcept {
+        auto* const self = static_cast<owned_report*>(base);
+        if (--self->references_ == 0) delete self;
+    }
+
+    std::atomic<int> references_{1};
+};
+
+GPUSCOPE_END_DETAIL

@@ -1,0 +1,260 @@
+// The report as plain values. Members are named as the keys of the report file, which
+// docs/report-file.md describes. Times are nanoseconds.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "scope.hpp"
+#include "values.hpp"
+
+namespace gpuscope {
+
+/// Why something is missing.
+struct reason {
+    text code;
+    text cause;
+    list<text> evidence;
+    text effect;
+    text remedy;
+};
+
+struct process_row {
+    text program;
+    text host;
+    std::int64_t pid = 0;
+    maybe<std::int64_t> rank;
+    text start;
+    std::int64_t wall_ns = 0;
+};
+
+struct capability_row {
+    text backend;
+    text name;
+    /// "ok", "partial", "unavailable", "off" or "unused".
+    text state;
+    /// Whether the program shows any sign of using this back end.
+    bool in_use = false;
+    /// The device's id, where devices differ.
+    maybe<std::int64_t> device;
+    maybe<gpuscope::reason> reason;
+    /// What is worth knowing although nothing failed.
+    text note;
+};
+
+struct device_row {
+    std::int64_t id = 0;
+    text backend;
+    std::int64_t index = 0;
+    /// Empty where the driver did not give them.
+    text uuid;
+    text name;
+    maybe<std::int64_t> busy_ns;
+    maybe<std::int64_t> span_ns;
+    /// Records arrived so far out of order that `busy_ns` is an estimate.
+    bool estimated = false;
+};
+
+/// `host_ns` and `peak_bytes` include child scopes; the other figures leave them out.
+struct scope_row {
+    /// Empty for work outside every scope.
+    list<text> path;
+    bool other = false;
+    text file;
+    std::int64_t line = 0;
+    maybe<std::int64_t> calls;
+    /// How many of the calls had not ended.
+    std::int64_t open = 0;
+    maybe<std::int64_t> host_ns;
+    maybe<std::int64_t> wait_count;
+    maybe<std::int64_t> wait_ns;
+    maybe<std::int64_t> kernel_count;
+    maybe<std::int64_t> kernel_ns;
+    maybe<std::int64_t> copy_count;
+    maybe<std::int64_t> copy_bytes;
+    maybe<std::int64_t> copy_ns;
+    maybe<std::int64_t> memset_count;
+    maybe<std::int64_t> memset_ns;
+    maybe<std::int64_t> allocation_count;
+    maybe<std::int64_t> allocation_bytes;
+    maybe<std::int64_t> peak_bytes;
+    maybe<double> declared_bytes;
+    maybe<double> declared_flops;
+};
+
+struct extent {
+    std::int64_t x = 0, y = 0, z = 0;
+};
+
+struct shape_row {
+    maybe<extent> grid;
+    maybe<extent> block;
+    /// Given instead of `grid` and `block` when the driver chose the block size.
+    maybe<extent> work_items;
+    maybe<std::int64_t> registers;
+    maybe<std::int64_t> static_shared_bytes;
+    maybe<std::int64_t> dynamic_shared_bytes;
+    bool other = false;
+    std::int64_t count = 0;
+    maybe<std::int64_t> total_ns;
+};
+
+struct kernel_scope_row {
+    list<text> path;
+    bool other = false;
+    std::int64_t count = 0;
+    maybe<std::int64_t> total_ns;
+};
+
+struct histogram_bucket {
+    std::int64_t from_ns = 0;
+    std::int64_t count = 0;
+};
+
+struct kernel_row {
+    std::int64_t device = 0;
+    text name;
+    text symbol;
+    bool other = false;
+    std::int64_t count = 0;
+    std::int64_t timed_count = 0;
+    maybe<std::int64_t> total_ns;
+    maybe<std::int64_t> min_ns;
+    maybe<std::int64_t> max_ns;
+    maybe<std::int64_t> p50_ns;
+    maybe<std::int64_t> p99_ns;
+    list<shape_row> shapes;
+    list<kernel_scope_row> scopes;
+    list<histogram_bucket> histogram;
+};
+
+/// The copies of one device in one direction, or its memsets, which have no direction.
+struct transfer_row {
+    std::int64_t device = 0;
+    text direction;
+    std::int64_t count = 0;
+    std::int64_t timed_count = 0;
+    std::int64_t bytes = 0;
+    maybe<std::int64_t> total_ns;
+};
+
+/// A kernel as the host launched it.
+struct launch_row {
+    text name;
+    list<text> path;
+    maybe<extent> grid;
+    maybe<extent> block;
+    maybe<extent> work_items;
+    text stream;
+};
+
+struct error_row {
+    text backend;
+    text call;
+    std::int64_t code = 0;
+    text code_name;
+    /// "refused", "inherited" or "fault".
+    text kind;
+    bool other = false;
+    std::int64_t count = 0;
+    list<text> path;
+    text file;
+    std::int64_t line = 0;
+    /// Empty where the call takes none.
+    text stream;
+    /// The kernel that a refused launch was for, or the one that `sync` caught faulting.
+    maybe<launch_row> kernel;
+    /// Launches before the first occurrence, latest first. They are leads, not proof.
+    list<launch_row> suspects;
+};
+
+struct lost_counts {
+    std::int64_t dropped = 0;
+    std::int64_t untimed = 0;
+    std::int64_t missing = 0;
+    std::int64_t pending = 0;
+};
+
+struct report_values {
+    /// Raised with every change to a structure in this file.
+    static constexpr unsigned layout = 1;
+
+    bool complete = false;
+    list<process_row> processes;
+    list<capability_row> capabilities;
+    list<device_row> devices;
+    /// Parents before their children.
+    list<scope_row> scopes;
+    /// By falling total time.
+    list<kernel_row> kernels;
+    list<transfer_row> copies;
+    list<transfer_row> memsets;
+    /// The most device memory that was allocated at once, over all devices.
+    maybe<std::int64_t> peak_bytes;
+    list<error_row> errors;
+    /// Only in a report that is not complete; latest first.
+    list<launch_row> latest_launches;
+    lost_counts lost;
+    /// Limits that were reached and settings that could not be followed.
+    list<text> notes;
+};
+
+/// Owns its values: they stay valid while any copy of the report lives. fmt prints it as the
+/// summary.
+class report : public report_values {
+public:
+    report() noexcept = default;
+
+    /// Takes over one reference. If the process's runtime comes from a release with another
+    /// layout, the rows stay empty and `summary` and `json` still hold everything.
+    explicit report(abi::shared_report* shared) noexcept : shared_(shared) {
+        if (shared && shared->values_layout == layout) {
+            report_values::operator=(*static_cast<const report_values*>(shared->values));
+        }
+    }
+
+    report(const report& other) noexcept : report_values(other), shared_(other.shared_) {
+        if (shared_) shared_->retain(shared_);
+    }
+
+    report& operator=(report other) noexcept {
+        report_values::operator=(other);
+        abi::shared_report* const previous = shared_;
+        shared_ = other.shared_;
+        other.shared_ = previous;
+        return *this;
+    }
+
+    ~report() {
+        if (shared_) shared_->release(shared_);
+    }
+
+    /// The text that is printed at exit.
+    std::string_view summary() const noexcept {
+        if (!shared_) return "gpuscope has no report: it is off in this process\n";
+        return {shared_->summary, shared_->summary_size};
+    }
+
+    /// The text of the report file; empty when gpuscope is off.
+    std::string_view json() const noexcept {
+        return shared_ ? std::string_view(shared_->json, shared_->json_size) : std::string_view();
+    }
+
+    // fmt 9 finds the conversion and later releases the function, so no fmt header is needed here.
+    operator std::string_view() const noexcept { return summary(); }
+    friend std::string_view format_as(const report& value) noexcept { return value.summary(); }
+
+private:
+    abi::shared_report* shared_ = nullptr;
+};
+
+inline namespace GPUSCOPE_DETAIL_API {
+
+/// The report so far. It does not wait for the GPU: unfinished work counts as `lost.pending`.
+GPUSCOPE_ALWAYS_INLINE report snapshot() noexcept {
+    const auto* runtime = GPUSCOPE_DETAIL_RUNTIME;
+    return report(runtime ? runtime->snapshot() : nullptr);
+}
+
+}  // namespace GPUSCOPE_DETAIL_API
+}  // namespace gpuscope

@@ -1,0 +1,6 @@
+#pragma once
+
+#define GPUSCOPE_VERSION "0.1.0"
+
+// Keeps two releases apart when both are linked into one module.
+#define GPUSCOPE_DETAIL_RELEASE v0_1_0

@@ -1,0 +1,95 @@
+"""Real kernels through the real ICD loader, on the first OpenCL platform: PoCL where there is no GPU."""
+
+import unittest
+
+import harness
+from harness import NOTHING_LOST, program, run, run_unharmed
+
+SHARED = program("opencl_program")
+HEADER_ONLY = program("opencl_program_header_only")
+LIBRARY = harness.BUILD / "lib/libgpuscope.so"
+
+
+class OpenCl(unittest.TestCase):
+    def test_totals_equal_the_programs_own_event_profiling(self) -> None:
+        result = run([SHARED, "own_profiling"])
+        own = {name: int(ns) for name, ns in map(str.split, result.stdout.splitlines())}
+        kinds = {"fill": "memset", "grind": "kernel", "scale": "kernel"}
+        measured = {name: result.scope(name)[kinds.get(name, "copy") + "_ns"] for name in own}
+        self.assertEqual(measured, own)
+        self.assertEqual(len(own), 6)
+        self.assertEqual(result.kernel("grind")["total_ns"], own["grind"])
+        self.assertEqual(result.report["lost"], NOTHING_LOST)
+        self.assertEqual(
+            {row["direction"]: (row["count"], row["bytes"]) for row in result.report["copies"]},
+            {"host_to_device": (3, 3 * 16384), "device_to_device": (4, 4 * 16384), "device_to_host": (5, 5 * 64)},
+        )
+        self.assertEqual(result.kernel("grind")["shapes"][0]["grid"], [64, 1, 1])
+        self.assertEqual(result.kernel("scale")["shapes"][0]["work_items"], [4096, 1, 1])
+        self.assertIsNone(result.kernel("scale")["shapes"][0]["registers"])
+        self.assertEqual(result.scope("read")["wait_count"], 6)
+        allocate = result.scope("allocate")
+        self.assertEqual((allocate["allocation_bytes"], allocate["peak_bytes"]), (4 * 16384, 3 * 16384))
+
+    def test_the_program_sees_the_queues_it_asked_for(self) -> None:
+        result = run_unharmed([SHARED, "queue_properties"])
+        self.assertEqual(result.stdout.count("profiling -7"), 4)
+        self.assertEqual(result.kernel("scale")["timed_count"], 5)
+
+    def test_threads_and_a_snapshot_right_after_their_waits(self) -> None:
+        result = run([SHARED, "threads"])
+        self.assertEqual(result.stdout, "900\n")
+        self.assertEqual([result.scope(name)["kernel_count"] for name in "abc"], [300] * 3)
+
+    def test_failing_calls_are_traced_to_their_scope(self) -> None:
+        result = run_unharmed([SHARED, "failing_calls"])
+        error = result.error("clEnqueueNDRangeKernel")
+        self.assertEqual((error["code"], error["count"], error["path"]), (-54, 3, ["bad"]))
+        self.assertEqual((error["kind"], error["kernel"]["name"]), ("refused", "scale"))
+        self.assertEqual([(s["name"], s["path"]) for s in error["suspects"]], [("grind", ["good"])])
+        self.assertEqual(result.error("clSetKernelArg")["code_name"], "CL_INVALID_ARG_INDEX")
+        self.assertEqual(result.error("clCreateSubBuffer")["code_name"], "CL_INVALID_MEM_OBJECT")
+        self.assertEqual(result.stderr.count("gpuscope: OpenCL error"), 1)
+        self.assertRegex(result.text, r"in bad \(opencl_program.cpp:\d+\)")
+        self.assertEqual(result.report["lost"], NOTHING_LOST)
+
+    def test_sync_does_not_wait_for_a_kernel_that_waits_for_the_program(self) -> None:
+        result = run_unharmed([SHARED, "gate_opens"], {"GPUSCOPE": "sync"})
+        self.assertEqual(result.kernel("scale")["timed_count"], 1)
+
+    def test_a_kernel_that_never_runs_is_missing(self) -> None:
+        result = run_unharmed([SHARED, "gate_stays_shut"])
+        self.assertEqual(result.report["lost"], {**NOTHING_LOST, "missing": 1})
+        self.assertEqual(result.reason("opencl.kernels")["code"], "records.lost")
+
+    def test_a_header_only_program_is_told_what_to_do(self) -> None:
+        result = run_unharmed([HEADER_ONLY, "queue_properties"])
+        self.assertEqual(result.reason("opencl.kernels")["code"], "opencl.no_layer")
+        self.assertIn("link the program to gpuscope::shared", result.text)
+        self.assertIsNone(result.scope("allocate")["kernel_count"])
+
+    def test_and_the_other_remedy_works_too(self) -> None:
+        for layers in (LIBRARY, f"{LIBRARY}:{LIBRARY}"):
+            result = run_unharmed([HEADER_ONLY, "queue_properties"], {"OPENCL_LAYERS": layers})
+            self.assertEqual(result.kernel("scale")["count"], 5)
+
+    def test_a_program_that_never_calls_opencl(self) -> None:
+        self.assertEqual(run([SHARED]).capability("opencl.kernels")["state"], "unused")
+
+    def test_off_sets_no_variable(self) -> None:
+        for mode, expected in ((None, "unset\n"), ("host", "unset\n"), ("1", "set\n")):
+            self.assertEqual(run([SHARED], {"GPUSCOPE": mode, "PRINT_LAYERS": "1"}).stdout, expected)
+
+    def test_the_solver_example(self) -> None:
+        result = run_unharmed([program("solver_opencl")])
+        self.assertEqual(result.scope("solve", "step", "smooth")["kernel_count"], 800)
+        self.assertEqual(result.capability("opencl.kernels")["state"], "ok")
+        self.assertNotIn("CUDA", result.stderr)
+
+
+if __name__ == "__main__":
+    if not SHARED.exists():
+        harness.skip_all("needs the OpenCL headers and loader")
+    if run([SHARED, "gate_opens"], {"GPUSCOPE": None}).code == 3:
+        harness.skip_all("needs an OpenCL driver, such as pocl-opencl-icd")
+    harness.main()

@@ -1,0 +1,203 @@
+"""Real kernels on a real NVIDIA GPU."""
+
+import importlib.util
+import json
+import os
+import sys
+import unittest
+
+import harness
+from harness import NOTHING_LOST, Run, program, run, run_unharmed
+
+TOUCH = "touch(int*)"
+SPIN = "spin(long long)"
+MS = 1_000_000
+GPUS = harness.gpu_count()
+# Names another CUPTI for the whole suite to use.
+LIBRARY_PATH = {"GPUSCOPE_LIBRARY_PATH": os.environ.get("GPUSCOPE_LIBRARY_PATH")}
+
+
+def scenario(name: str, mode: str = "1", binary: str = "gpu_program") -> Run:
+    result = run([program(binary), name], {"GPUSCOPE": mode, **LIBRARY_PATH})
+    assert result.code == 0, result
+    return result
+
+
+def compared(name: str, mode: str = "1") -> Run:
+    return run_unharmed([program("gpu_program"), name], {"GPUSCOPE": mode, **LIBRARY_PATH})
+
+
+class Tracing(unittest.TestCase):
+    def assert_whole(self, result: Run) -> None:
+        self.assertEqual(result.report["lost"], NOTHING_LOST, result.stderr)
+        self.assertEqual(result.capability()["state"], "ok", result.stderr)
+        self.assertEqual(result.report["errors"], [])
+
+    def test_every_way_to_launch_counts_once(self) -> None:
+        for binary in ("gpu_program", "gpu_program_per_thread"):
+            result = scenario("launches", binary=binary)
+            self.assert_whole(result)
+            names = ["chevrons", "runtime", "cooperative", "ex", "driver", "driver ex"]
+            self.assertEqual([result.scope(n)["kernel_count"] for n in names], [2, 3, 4, 5, 6, 7])
+            (shape,) = result.kernel("void with_shared<256>(int*)")["shapes"]
+            self.assertEqual((shape["grid"], shape["block"]), ([3, 2, 1], [64, 1, 1]))
+            self.assertEqual((shape["static_shared_bytes"], shape["dynamic_shared_bytes"]), (1024, 512))
+            self.assertEqual(shape["registers"], max(int(result.stdout), 16))
+            (device,) = result.report["devices"]
+            self.assertTrue(device["name"] and device["uuid"])
+
+    def test_times_agree_with_events(self) -> None:
+        result = scenario("times")
+        self.assert_whole(result)
+        for name, by_events in zip(("2", "20"), map(int, result.stdout.split())):
+            scope = result.scope(name)
+            print(f"{name} ms x 10: {scope['kernel_ns']} ns; events {by_events} ns", file=sys.stderr)
+            self.assertEqual(scope["kernel_count"], 10)
+            # Events also span the launch latency.
+            self.assertAlmostEqual(scope["kernel_ns"], by_events, delta=10 * 50_000)
+            self.assertAlmostEqual(scope["wait_ns"], by_events, delta=by_events * 0.05)
+
+    def test_busy_time_is_the_union_of_streams(self) -> None:
+        result = scenario("streams")
+        self.assertAlmostEqual(result.kernel(SPIN)["total_ns"], 200 * MS, delta=MS)
+        self.assertAlmostEqual(result.report["devices"][0]["busy_ns"], 50 * MS, delta=3 * MS)
+
+    def test_threads(self) -> None:
+        result = scenario("threads")
+        self.assert_whole(result)
+        for i in range(8):
+            self.assertEqual(result.scope("parent", str(i))["kernel_count"], 5000 + i)
+
+    def test_a_graph_belongs_to_its_launch(self) -> None:
+        for mode in ("1", "sync"):
+            result = scenario("graph", mode)
+            self.assert_whole(result)
+            self.assertEqual(result.scope("capture")["kernel_count"], 0)
+            replay = result.scope("replay")
+            self.assertEqual([replay[k + "_count"] for k in ("kernel", "copy", "memset")], [300, 100, 100])
+
+    def test_copies_and_allocations(self) -> None:
+        result = scenario("copies")
+        self.assert_whole(result)
+        self.assertEqual(
+            {row["direction"]: (row["count"], row["bytes"]) for row in result.report["copies"]},
+            {"host_to_device": (2, 2000), "device_to_host": (1, 3000),
+             "device_to_device": (1, 4000), "host_to_host": (1, 5000)},
+        )
+        self.assertEqual(result.report["memsets"][0]["bytes"], 6000)
+        allocate = result.scope("allocate")
+        self.assertEqual((allocate["allocation_bytes"], allocate["peak_bytes"]), (7 << 20, 5 << 20))
+
+    @unittest.skipIf(GPUS < 2, "needs two GPUs")
+    def test_two_devices(self) -> None:
+        result = scenario("two_devices")
+        self.assertEqual([result.kernel(TOUCH, device)["count"] for device in (0, 1)], [1, 2])
+        self.assertGreaterEqual(result.scope("copy")["copy_bytes"], 4096)
+
+    def test_device_reset(self) -> None:
+        result = compared("device_reset")
+        self.assert_whole(result)
+        self.assertAlmostEqual(result.kernel(SPIN)["total_ns"], 100 * MS, delta=MS)
+        self.assertEqual(result.report["peak_bytes"], 1 << 20)
+
+    def test_pause_reset_snapshot_and_finish(self) -> None:
+        result = scenario("control")
+        self.assertEqual(result.stdout, "pending 2\ncounted 2\n")
+        self.assertEqual([(k["name"], k["count"]) for k in result.report["kernels"]], [(TOUCH, 2)])
+
+    def test_many_launches_in_flat_memory(self) -> None:
+        result = scenario("many")
+        self.assert_whole(result)
+        self.assertEqual(result.scope("round")["kernel_count"], 600_000)
+        self.assertNotIn("estimated", result.report["devices"][0])
+
+    def test_the_solver_example(self) -> None:
+        result = run_unharmed([program("solver")], LIBRARY_PATH)
+        print(result.stderr, file=sys.stderr)
+        self.assert_whole(result)
+        self.assertEqual(result.scope("solve", "step", "smooth")["kernel_count"], 4000)
+
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
+    def test_the_probing_of_real_libraries_is_no_error(self) -> None:
+        script = (
+            "import torch; m = torch.nn.Sequential(torch.nn.Conv2d(3, 16, 3), torch.nn.Flatten(), "
+            "torch.nn.Linear(16 * 62 * 62, 10)).cuda()\n"
+            "for _ in range(20): m(torch.ones(8, 3, 64, 64).cuda()).sum().backward()"
+        )
+        result = run([sys.executable, "-c", script], {"LD_PRELOAD": harness.BUILD / "lib/libgpuscope.so"})
+        print(result.stderr, file=sys.stderr)
+        self.assertEqual(result.code, 0)
+        self.assert_whole(result)
+
+
+class LifeCycle(unittest.TestCase):
+    def test_exit_waits_for_a_running_kernel(self) -> None:
+        result = compared("exit_while_running")
+        self.assertAlmostEqual(result.kernel(SPIN)["total_ns"], 300 * MS, delta=MS)
+
+    def test_exit_gives_up_on_a_long_kernel(self) -> None:
+        result = scenario("exit_long_before_the_end")
+        self.assertEqual(result.report["lost"], {**NOTHING_LOST, "untimed": 1})
+        self.assertIsNone(result.kernel(SPIN)["total_ns"])
+
+    def test_forked_children_are_unharmed_and_silent(self) -> None:
+        result = scenario("forks")
+        self.assertEqual(result.stdout, "child status 0\n" * 3)
+        self.assertEqual(result.kernel(TOUCH)["count"], 3)
+
+    def test_a_program_that_never_tries_cuda(self) -> None:
+        for visible in (None, ""):
+            result = run([program("gpu_program"), "nothing"], {"CUDA_VISIBLE_DEVICES": visible})
+            self.assertEqual(result.capability()["state"], "unused", result.stderr)
+
+    def test_devices_hidden(self) -> None:
+        self.assertEqual(compared("hide_devices").reason()["code"], "cuda.devices_hidden")
+        for value in ("", "-1", "99", '"0"'):
+            result = run([program("gpu_program"), "copies"], {"CUDA_VISIBLE_DEVICES": value})
+            self.assertEqual(result.reason()["code"], "cuda.devices_hidden", result.stderr)
+        print(result.stderr, file=sys.stderr)
+
+    def test_doctor(self) -> None:
+        if not program("gpuscope").exists():
+            self.skipTest("the command was not built")
+        command = [program("gpuscope"), "doctor", "--json", "--require", "cuda.kernels"]
+        result = run(command, LIBRARY_PATH)
+        self.assertEqual(result.code, 0, result.stdout)
+        self.assertEqual(json.loads(result.stdout)["devices"][0]["backend"], "cuda")
+
+
+class Errors(unittest.TestCase):
+    def test_a_fault_has_suspects(self) -> None:
+        result = compared("fault")
+        print(result.stderr, file=sys.stderr)
+        error = result.error("cudaDeviceSynchronize")
+        self.assertEqual((error["code"], error["kind"], error["path"]), (700, "fault", ["wait"]))
+        self.assertEqual([s["path"] for s in error["suspects"]], [["guilty"], ["innocent"]])
+        self.assertNotIn("kernel", error)
+        self.assertEqual(result.error("cudaGetLastError")["kind"], "inherited")
+
+    def test_sync_names_the_faulting_kernel(self) -> None:
+        result = compared("fault", "sync")
+        print(result.stderr, file=sys.stderr)
+        (error,) = [e for e in result.report["errors"] if e["kind"] == "fault"]
+        kernel = error["kernel"]
+        self.assertEqual((kernel["name"], kernel["path"]), ("out_of_bounds(int*)", ["guilty"]))
+        self.assertEqual((kernel["grid"], kernel["block"]), ([2, 1, 1], [32, 1, 1]))
+
+    def test_refused_calls(self) -> None:
+        result = compared("refused")
+        self.assertEqual(
+            [(e["call"], e["kind"], e["count"]) for e in result.report["errors"]],
+            [("cudaLaunchKernel", "refused", 3), ("cudaGetLastError", "inherited", 1),
+             ("cudaSignalExternalSemaphoresAsync", "refused", 1)],
+        )
+        self.assertEqual(result.error("cudaLaunchKernel")["kernel"]["block"], [4096, 1, 1])
+        self.assertEqual(result.report["lost"], NOTHING_LOST)
+
+
+if __name__ == "__main__":
+    if not program("gpu_program").exists():
+        harness.skip_all("needs nvcc")
+    if not GPUS:
+        harness.skip_all("needs an NVIDIA GPU")
+    harness.main()

@@ -1,0 +1,171 @@
+"""Runs a program as a user would, and checks what holds for every run of gpuscope."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+import unittest
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+Env = Mapping[str, "str | Path | None"]
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("GPUSCOPE_BUILD_DIR", ROOT / "build/default")).resolve()
+SANITIZED = bool(os.environ.get("GPUSCOPE_SANITIZE"))
+SKIPPED = 77
+NOTHING_LOST = {"dropped": 0, "untimed": 0, "missing": 0, "pending": 0}
+
+_SCHEMA: Json = json.loads((ROOT / "docs/report.schema.json").read_text())
+_OUR_VARIABLES = re.compile(
+    r"GPUSCOPE.*|STAND_IN.*|OPENCL_LAYERS|CUDA_(HOME|PATH|INJECTION64_PATH)|CONDA_PREFIX"
+    r"|VIRTUAL_ENV|KUBERNETES_SERVICE_HOST|RANK|.*_RANK|SLURM_PROCID"
+)
+
+
+def program(name: str) -> Path:
+    return BUILD / "bin" / name
+
+
+def _keys_in(value: object) -> set[str]:
+    if isinstance(value, dict):
+        return set(value).union(*map(_keys_in, value.values()))
+    return set().union(*map(_keys_in, value)) if isinstance(value, list) else set()
+
+
+def validate(report: Json) -> None:
+    assert _keys_in(report) <= _keys_in(_SCHEMA), _keys_in(report) - _keys_in(_SCHEMA)
+    try:
+        import jsonschema
+    except ImportError:  # a GPU machine may lack it; tools/test installs it for the rest
+        return
+    short = {key: rows[:200] if isinstance(rows, list) else rows for key, rows in report.items()}
+    jsonschema.Draft202012Validator(_SCHEMA).validate(short)
+
+
+@dataclass
+class Run:
+    code: int
+    stdout: str
+    stderr: str
+    seconds: float
+    reports: list[Json]
+
+    @property
+    def report(self) -> Json:
+        assert len(self.reports) == 1, f"{len(self.reports)} reports\n{self.stderr}"
+        return self.reports[0]
+
+    @property
+    def text(self) -> str:
+        """Standard error with its line wrapping undone."""
+        return " ".join(self.stderr.split())
+
+    def _one(self, table: str, **wanted: object) -> Json:
+        rows: list[Json] = self.report[table]
+        found = [row for row in rows if all(row.get(k) == v for k, v in wanted.items())]
+        assert len(found) == 1, f"{len(found)} {table} with {wanted}\n{self.stderr}"
+        return found[0]
+
+    def scope(self, *path: str) -> Json:
+        return self._one("scopes", path=list(path))
+
+    def kernel(self, name: str, device: int = 0) -> Json:
+        return self._one("kernels", name=name, device=device)
+
+    def copies(self, direction: str) -> Json:
+        return self._one("copies", direction=direction)
+
+    def error(self, call: str) -> Json:
+        return self._one("errors", call=call)
+
+    def capability(self, name: str = "cuda.kernels") -> Json:
+        backend, capability = name.split(".")
+        return self._one("capabilities", backend=backend, name=capability)
+
+    def reason(self, name: str = "cuda.kernels") -> Json:
+        row = self.capability(name)
+        assert "reason" in row, f"{row}\n{self.stderr}"
+        reason: Json = row["reason"]
+        return reason
+
+
+def environment(changes: Env) -> dict[str, str]:
+    """This process's, without whatever would steer gpuscope. None unsets a variable."""
+    merged: dict[str, str | Path | None] = {
+        **{name: value for name, value in os.environ.items() if not _OUR_VARIABLES.fullmatch(name)},
+        # The runtime is never destroyed, and vendors' libraries leak.
+        "ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0:handle_sigfpe=0:handle_segv=0",
+        "TSAN_OPTIONS": "die_after_fork=0:atexit_sleep_ms=0:handle_sigfpe=0:handle_segv=0",
+        **changes,
+    }
+    return {name: str(value) for name, value in merged.items() if value is not None}
+
+
+def read_reports(directory: str | Path) -> list[Json]:
+    reports = [json.loads(p.read_bytes()) for p in sorted(Path(directory).glob("*.gpuscope.json"))]
+    for report in reports:
+        validate(report)
+    return reports
+
+
+def run(argv: Sequence[str | Path], env: Env | None = None, stdin: str = "") -> Run:
+    """With GPUSCOPE=1 and a fresh GPUSCOPE_OUT, unless `env` says otherwise."""
+    with tempfile.TemporaryDirectory() as out:
+        start = time.monotonic()
+        done = subprocess.run(
+            [str(word) for word in argv],
+            env=environment({"GPUSCOPE": "1", "GPUSCOPE_OUT": out, **(env or {})}),
+            input=stdin.encode(errors="surrogateescape"),
+            capture_output=True,
+            timeout=120,
+            check=False,
+        )
+        seconds = time.monotonic() - start
+        stderr = done.stderr.decode()
+        assert not re.search(r"Sanitizer|runtime error:|BREACH", stderr), stderr
+        assert not re.search(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", stderr), repr(stderr)
+        for line in stderr.splitlines():
+            assert len(line) <= 100 or line.startswith("gpuscope: ") or "/" in line, line
+        stdout = done.stdout.decode(errors="replace")
+        return Run(done.returncode, stdout, stderr, seconds, read_reports(out))
+
+
+def run_unharmed(argv: Sequence[str | Path], env: Env | None = None, stdin: str = "") -> Run:
+    """Also runs with gpuscope off, which must be silent and give the same output and exit code."""
+    off = run(argv, {**(env or {}), "GPUSCOPE": None}, stdin)
+    on = run(argv, env, stdin)
+    assert "gpuscope" not in off.stderr and not off.reports, off
+    assert (on.code, on.stdout) == (off.code, off.stdout), (on, off)
+    return on
+
+
+def gpu_count() -> int:
+    """Asked in a child process, so that this one holds no driver."""
+    probe = (
+        "import ctypes as c; d = c.CDLL('libcuda.so.1'); n = c.c_int(); "
+        "d.cuInit(0) or d.cuDeviceGetCount(c.byref(n)); print(n.value)"
+    )
+    done = subprocess.run([sys.executable, "-c", probe], capture_output=True, check=False)
+    return int(done.stdout or 0)
+
+
+def skip_all(reason: str) -> None:
+    print(f"SKIPPED: {reason}")
+    sys.exit(SKIPPED)
+
+
+def main() -> None:
+    result = unittest.main(exit=False, verbosity=2).result
+    for test, reason in result.skipped:
+        print(f"SKIPPED: {test.id().split('.', 1)[-1]}: {reason}")
+    all_skipped = len(result.skipped) == result.testsRun
+    sys.exit(1 if not result.wasSuccessful() else SKIPPED if all_skipped else 0)

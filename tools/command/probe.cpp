@@ -1,0 +1,93 @@
+#include "probe.hpp"
+
+#include <cstdlib>
+#include <gpuscope/detail/output/report_json.hpp>
+#include <gpuscope/detail/platform/libraries.hpp>
+#include <stdexcept>
+
+#include "child_process.hpp"
+
+namespace gpuscope::command {
+namespace {
+
+using namespace detail;
+
+/// Lines are told apart by the record separator, since the JSON has line breaks of its own.
+void send(std::string message) { os::write_all(answer_descriptor, string_view(message += '\x1e')); }
+
+void send(const finding& found) {
+    capability_row row;
+    row.reason = found.why;
+    row.note = found.note;
+    std::string message;
+    report_json json(message);
+    json.open(nullptr, '{');
+    json.rows("finding", list<capability_row>{&row, 1});
+    json.strings("details", found.details);
+    json.strings("devices", found.devices);
+    json.close('}');
+    send(message);
+}
+
+}  // namespace
+
+arena& probe_memory() {
+    static arena memory;
+    return memory;
+}
+
+void announce(const std::string& step) {
+    std::string message;
+    json_writer(message).string(nullptr, string_view(step));
+    send(message);
+}
+
+finding failure(const char* code, text cause, text evidence, text effect, text remedy) {
+    reason why{code, cause, {}, effect, remedy};
+    probe_memory().append(why.evidence, evidence);
+    finding found;
+    found.why = why;
+    return found;
+}
+
+finding start_gpuscope(const char* mode) {
+    arena& memory = probe_memory();
+    ::setenv("GPUSCOPE", memory.format("{},quiet", {mode}).data(), 1);
+    ::unsetenv("GPUSCOPE_OUT");
+    ::unsetenv("GPUSCOPE_FILTER");
+    const std::string program = own_path();
+    text path = GPUSCOPE_LIBRARY_NAME;
+    for (const char* const directory : {"../lib", GPUSCOPE_LIBRARY_DIR}) {
+        const text beside = memory.format("{}/{}/" GPUSCOPE_LIBRARY_NAME, {directory_of(string_view(program)), directory});
+        if (os::exists(beside.data())) path = os::real_path(memory, beside.data());
+    }
+    text error;
+    if (os::library::open(memory, path.data(), error)) return {};
+    return failure("doctor.no_library", "libgpuscope, which the checks use, will not load", error,
+                   "tracing could not be checked", "install the command together with libgpuscope");
+}
+
+finding finish_gpuscope(text backend, text capability, bool expect_work) {
+    announce("collecting the records");
+    finish();
+    static const report last = snapshot();
+    finding found;
+    for (const capability_row& row : last.capabilities) {
+        if (row.backend != backend || row.name != capability) continue;
+        found.why = row.reason;
+        found.note = row.note;
+        if (row.reason || !expect_work || row.state == "ok") return found;
+    }
+    return failure("unknown", "a kernel ran but was not seen, and the evidence does not say why",
+                   "no call failed", "GPU work would be missing from reports", "report this with the output of gpuscope doctor");
+}
+
+int run_probe(const std::string& name, int device) {
+    const size_t dot = name.find('.');
+    const std::string backend = name.substr(0, dot);
+    if (dot == npos || (backend != "cuda" && backend != "opencl")) throw std::invalid_argument("no such probe: " + name);
+    send((backend == "cuda" ? probe_cuda : probe_opencl)(name.substr(dot + 1), device));
+    std::_Exit(0);  // a vendor's teardown is not what was asked about
+}
+
+}  // namespace gpuscope::command

@@ -1,0 +1,39 @@
+// A probe runs in a child of `doctor`. It announces each step before taking it, so that a crash or
+// a hang can be placed, and ends with one finding. Both are lines of JSON.
+#pragma once
+
+#include <gpuscope/detail/base/arena.hpp>
+#include <gpuscope/report.hpp>
+#include <string>
+#include <vector>
+
+namespace gpuscope::command {
+
+/// Its texts live in `probe_memory()`.
+struct finding {
+    /// Absent when the capability works.
+    maybe<reason> why;
+    /// Versions and paths, for the bug report.
+    list<text> details;
+    list<text> devices;
+    text note;
+};
+
+detail::arena& probe_memory();
+void announce(const std::string& step);
+
+finding failure(const char* code, text cause, text evidence, text effect, text remedy);
+
+/// Starts libgpuscope in this process as GPUSCOPE=`mode` would. Holds a reason if it cannot.
+finding start_gpuscope(const char* mode);
+
+/// Ends the run, and returns what the report says of one capability. With `expect_work`, the
+/// capability must have been used successfully.
+finding finish_gpuscope(text backend, text capability, bool expect_work);
+
+finding probe_cuda(const std::string& part, int device);
+finding probe_opencl(const std::string& part, int device);
+
+int run_probe(const std::string& name, int device);
+
+}  // namespace gpuscope::command

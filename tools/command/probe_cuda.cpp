@@ -1,0 +1,124 @@
+#include <gpuscope/detail/core/settings.hpp>
+#include <gpuscope/detail/cuda/driver_diagnosis.hpp>
+#include <gpuscope/detail/cuda/loader.hpp>
+
+#include "probe.hpp"
+
+namespace gpuscope::command {
+namespace {
+
+using namespace detail;
+
+constexpr const char* empty_kernel = R"(
+.version 6.0
+.target sm_50
+.address_size 64
+.visible .entry gpuscope_probe() { ret; }
+)";
+
+list<text> library_path() {
+    raw_settings raw;
+    raw.mode = "1";
+    raw.library_path = os::variable_or_empty("GPUSCOPE_LIBRARY_PATH");
+    raw.home = os::variable_or_empty("HOME");
+    return parse_settings(probe_memory(), raw).library_path;
+}
+
+class cuda_probe {
+public:
+    finding driver() {
+        finding found;
+        cuda::run_facts run;
+        const cuda::library_facts& facts = vendor_.facts;
+        announce("opening the driver and asking its version");
+        if (load_.open_driver() && !call("cuInit", 0U)) run.init_failure = failed_;
+        const text file = os::real_path(memory_, facts.driver_path.data());
+        const auto system = cuda::gather_system_facts(memory_, cuda::gather_environment_facts(memory_));
+        if (facts.driver_version) {
+            memory_.append(found.details, "CUDA {}, {}", {cuda::describe_version(memory_, facts.driver_version), file});
+        }
+        if (!system.kernel_module_version.empty()) memory_.append(found.details, "kernel module {}", {system.kernel_module_version});
+
+        int count = 0;
+        if (facts.driver_version && !run.init_failure && !call("cuDeviceGetCount", &count)) run.init_failure = failed_;
+        if (!run.init_failure && !count) run.init_failure = {"cuDeviceGetCount", cuda::driver_code::no_device, "no devices"};
+        found.why = cuda::driver_diagnosis(memory_, facts, run, system, file).decide();
+        for (int device = 0; device < count; ++device) memory_.append(found.devices, describe_device(device));
+        return found;
+    }
+
+    /// Only for its details: `tracing` gives the verdict.
+    finding library() {
+        finding found;
+        announce("opening CUPTI and asking its version");
+        u32 version = 0;
+        if (load_.open_driver() && load_.open_cupti() && vendor_.cupti.get_version(&version) == 0) {
+            memory_.append(found.details, "CUPTI {} (API {}), {}",
+                           {cuda::describe_version(memory_, cuda::cuda_version_of_cupti(version)), version, vendor_.facts.cupti_path});
+        }
+        return found;
+    }
+
+    finding use(text capability, int device) {
+        announce("subscribing to CUPTI");
+        const finding started = start_gpuscope(capability == "counters" ? "cuda,counters" : "cuda");
+        if (started.why) return started;
+        if (capability == "tracing") return finish_gpuscope("cuda", "kernels", false);
+        if (run_kernel(device)) return finish_gpuscope("cuda", capability, true);
+        return failure("doctor.workload_failed", "an empty kernel will not run on this GPU",
+                       cuda::describe_failure(memory_, failed_), "CUDA programs would probably fail here too",
+                       "see in nvidia-smi whether the GPU is full, in exclusive mode or in error");
+    }
+
+private:
+    template <class... Arguments>
+    bool call(const char* name, Arguments... arguments) {
+        announce(name);
+        constexpr int not_found = 500;
+        int (*function)(Arguments...) = nullptr;
+        const int code = os::library::loaded("libcuda.so.1").resolve(function, name) ? function(arguments...) : not_found;
+        if (code != 0) failed_ = vendor_.driver_failure(name, code);
+        return code == 0;
+    }
+
+    text describe_device(int device) {
+        char name[256] = "unnamed GPU";
+        int major = 0;
+        int minor = 0;
+        call("cuDeviceGetName", &name[0], 255, device);
+        const bool known = call("cuDeviceGetAttribute", &major, cuda::attribute_compute_major, device) &&
+                           call("cuDeviceGetAttribute", &minor, cuda::attribute_compute_minor, device);
+        return memory_.format(known ? "{}, compute capability {}.{}" : "{}", {name, major, minor});
+    }
+
+    bool run_kernel(int device) {
+        void* const none = nullptr;
+        void* context = nullptr;
+        void* code = nullptr;
+        void* kernel = nullptr;
+        load_.open_driver();
+        bool works = call("cuInit", 0U) && call("cuDevicePrimaryCtxRetain", &context, device) &&
+                     call("cuCtxSetCurrent", context) && call("cuModuleLoadData", &code, empty_kernel) &&
+                     call("cuModuleGetFunction", &kernel, code, "gpuscope_probe");
+        // Counters leave a kernel's first launch alone.
+        for (int launch = 0; launch < 2; ++launch) {
+            works = works && call("cuLaunchKernel", kernel, 1U, 1U, 1U, 32U, 1U, 1U, 0U, none, none, none);
+        }
+        return works && call("cuCtxSynchronize");
+    }
+
+    arena& memory_ = probe_memory();
+    cuda::libraries vendor_;
+    cuda::loader load_{memory_, library_path(), vendor_};
+    cuda::failure failed_;
+};
+
+}  // namespace
+
+finding probe_cuda(const std::string& part, int device) {
+    cuda_probe probe;
+    if (part == "driver") return probe.driver();
+    return part == "library" ? probe.library() : probe.use(string_view(part), device);
+}
+
+}  // namespace gpuscope::command

@@ -1,0 +1,33 @@
+// libgpuscope: the runtime compiled once, and the home of the OpenCL layer.
+#include <cstdlib>
+#include <gpuscope.hpp>
+
+#include "library.hpp"
+
+extern "C" GPUSCOPE_EXPORT const char* gpuscope_library_version() noexcept { return GPUSCOPE_VERSION; }
+
+namespace {
+
+using namespace gpuscope::detail;
+
+/// The ICD loader reads the variable at the program's first OpenCL call. Returns our path.
+const char* name_ourselves_to_opencl() {
+    static auto* const memory = new arena;
+    const gpuscope::text path = os::absolute_path(*memory, os::module_path_of(*memory, &memory));
+    const gpuscope::text others = os::variable_or_empty("OPENCL_LAYERS");
+    if (!contains(others, path)) {
+        const gpuscope::text layers = others.empty() ? path : memory->format("{}:{}", {others, path});
+        ::setenv("OPENCL_LAYERS", layers.data(), 1);
+    }
+    return path.data();
+}
+
+__attribute__((constructor(102))) void offer_opencl_layer() {
+    guarded([] {
+        if (const auto* const runtime = gpuscope::library::opencl_runtime()) {
+            runtime->offered(GPUSCOPE_WITH_OPENCL ? name_ourselves_to_opencl() : nullptr);
+        }
+    });
+}
+
+}  // namespace

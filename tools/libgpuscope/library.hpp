@@ -1,0 +1,16 @@
+#pragma once
+
+#include <gpuscope/detail/core/events.hpp>
+#include <gpuscope/scope.hpp>
+
+#define GPUSCOPE_EXPORT __attribute__((visibility("default")))
+
+namespace gpuscope::library {
+
+/// The process's runtime, which another module may be running. Null when OpenCL is not traced.
+inline const abi::layer_table* opencl_runtime() noexcept {
+    const abi::runtime_table* const runtime = detail::os::running_table();
+    return runtime ? runtime->opencl_layer() : nullptr;
+}
+
+}  // namespace gpuscope::library
