@@ -65,7 +65,8 @@ void step(half_plate& upper, half_plate& lower) {
     // The default stream waits for both halves, and they for it.
     GPUSCOPE_SCOPE("halo");
     check(cudaMemcpyAsync(lower.u, upper.u + rows * width, row_bytes, cudaMemcpyDeviceToDevice));
-    check(cudaMemcpyAsync(upper.u + (rows + 1) * width, lower.u + width, row_bytes, cudaMemcpyDeviceToDevice));
+    check(cudaMemcpyAsync(upper.u + (rows + 1) * width, lower.u + width, row_bytes,
+                          cudaMemcpyDeviceToDevice));
 }
 
 float residual(const half_plate& upper, const half_plate& lower, int* result) {

@@ -60,10 +60,12 @@ cl_device_id best_device() {
     cl_platform_id platforms[16];
     cl_uint count = 0;
     check(clGetPlatformIDs(16, platforms, &count));
-    for (const cl_device_type type : {cl_device_type{CL_DEVICE_TYPE_GPU}, cl_device_type{CL_DEVICE_TYPE_ALL}}) {
+    for (const cl_device_type type :
+         {cl_device_type{CL_DEVICE_TYPE_GPU}, cl_device_type{CL_DEVICE_TYPE_ALL}}) {
         for (cl_uint i = 0; i < std::min(count, 16U); ++i) {
             cl_device_id device = nullptr;
-            if (clGetDeviceIDs(platforms[i], type, 1, &device, nullptr) == CL_SUCCESS) return device;
+            if (clGetDeviceIDs(platforms[i], type, 1, &device, nullptr) == CL_SUCCESS)
+                return device;
         }
     }
     check(CL_DEVICE_NOT_FOUND);
@@ -97,7 +99,8 @@ public:
                 const size_t global[] = {width, rows};
                 const size_t local[] = {64, 1};
                 set_arguments(smooth_, half->u, half->next);
-                check(clEnqueueNDRangeKernel(half->queue, smooth_, 2, nullptr, global, local, 0, nullptr, nullptr));
+                check(clEnqueueNDRangeKernel(half->queue, smooth_, 2, nullptr, global, local, 0,
+                                             nullptr, nullptr));
                 gpuscope::declare_work(2 * row_bytes * rows, 4 * width * rows);
                 std::swap(half->u, half->next);
             }
@@ -106,8 +109,10 @@ public:
             check(clFinish(lower_.queue));
         }
         GPUSCOPE_SCOPE("halo");
-        check(clEnqueueCopyBuffer(upper_.queue, upper_.u, lower_.u, rows * row_bytes, 0, row_bytes, 0, nullptr, nullptr));
-        check(clEnqueueCopyBuffer(upper_.queue, lower_.u, upper_.u, row_bytes, (rows + 1) * row_bytes, row_bytes, 0, nullptr, nullptr));
+        check(clEnqueueCopyBuffer(upper_.queue, upper_.u, lower_.u, rows * row_bytes, 0, row_bytes,
+                                  0, nullptr, nullptr));
+        check(clEnqueueCopyBuffer(upper_.queue, lower_.u, upper_.u, row_bytes,
+                                  (rows + 1) * row_bytes, row_bytes, 0, nullptr, nullptr));
         check(clFinish(upper_.queue));
     }
 
@@ -117,8 +122,10 @@ public:
         std::vector<float> by_row(rows);
         for (const half_plate* half : {&upper_, &lower_}) {
             set_arguments(largest_change_, half->u, half->next, half->by_row, cl_uint{width});
-            check(clEnqueueNDRangeKernel(half->queue, largest_change_, 1, nullptr, &rows, nullptr, 0, nullptr, nullptr));
-            check(clEnqueueReadBuffer(half->queue, half->by_row, CL_TRUE, 0, rows * sizeof(float), by_row.data(), 0, nullptr, nullptr));
+            check(clEnqueueNDRangeKernel(half->queue, largest_change_, 1, nullptr, &rows, nullptr,
+                                         0, nullptr, nullptr));
+            check(clEnqueueReadBuffer(half->queue, half->by_row, CL_TRUE, 0, rows * sizeof(float),
+                                      by_row.data(), 0, nullptr, nullptr));
             change = std::max(change, *std::max_element(by_row.begin(), by_row.end()));
         }
         return change;
@@ -131,13 +138,16 @@ private:
 
     half_plate make_half(float top_temperature) {
         const size_t bytes = (rows + 2) * row_bytes;
-        const half_plate half{make(clCreateCommandQueue, context_, device_, cl_command_queue_properties{0}),
-                              make_buffer(bytes), make_buffer(bytes), make_buffer(rows * sizeof(float))};
+        const half_plate half{
+            make(clCreateCommandQueue, context_, device_, cl_command_queue_properties{0}),
+            make_buffer(bytes), make_buffer(bytes), make_buffer(rows * sizeof(float))};
         const std::vector<float> top(width, top_temperature);
         const float zero = 0;
         for (cl_mem field : {half.u, half.next}) {
-            check(clEnqueueFillBuffer(half.queue, field, &zero, sizeof zero, 0, bytes, 0, nullptr, nullptr));
-            check(clEnqueueWriteBuffer(half.queue, field, CL_TRUE, 0, row_bytes, top.data(), 0, nullptr, nullptr));
+            check(clEnqueueFillBuffer(half.queue, field, &zero, sizeof zero, 0, bytes, 0, nullptr,
+                                      nullptr));
+            check(clEnqueueWriteBuffer(half.queue, field, CL_TRUE, 0, row_bytes, top.data(), 0,
+                                       nullptr, nullptr));
         }
         return half;
     }

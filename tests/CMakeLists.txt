@@ -25,6 +25,38 @@ endfunction()
 
 add_library(test_runtime OBJECT programs/runtime.cpp)
 target_link_libraries(test_runtime PUBLIC gpuscope::gpuscope)
+set_target_properties(test_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+add_subdirectory(stand_ins)
+add_subdirectory(unit)
+
+add_executable(host_program programs/host_program.cpp)
+target_link_libraries(host_program PRIVATE test_runtime)
+add_executable(plugin_host programs/plugin_host.cpp)
+target_link_libraries(plugin_host PRIVATE ${CMAKE_DL_LIBS})
+foreach(name light full other_full)
+  add_library(plugin_${name} MODULE programs/plugin.cpp)
+  target_compile_definitions(plugin_${name} PRIVATE PLUGIN_NAME="${name}")
+  target_include_directories(plugin_${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+endforeach()
+target_link_libraries(plugin_full PRIVATE test_runtime)
+target_link_libraries(plugin_other_full PRIVATE test_runtime)
+
+if(TARGET stand_in_cuda)
+  add_executable(cuda_program programs/cuda_program.cpp)
+  target_link_libraries(cuda_program PRIVATE test_runtime stand_in_cuda)
+endif()
+
+foreach(name host survival cuda cuda_errors cuda_faults reasons recordings doctor)
+  gpuscope_add_script_test(${name} e2e/test_${name}.py)
+endforeach()
+# These compile for themselves, so once is enough.
+if(NOT GPUSCOPE_SANITIZE)
+  gpuscope_add_script_test(toolkit e2e/test_toolkit.py)
+  gpuscope_add_script_test(builds e2e/test_builds.py)
+  gpuscope_add_script_test(docs e2e/test_docs.py)
+  add_subdirectory(benchmarks)
+endif()
 
 if(OpenCL_FOUND)
   add_executable(opencl_program programs/opencl_program.cpp)

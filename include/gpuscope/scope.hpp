@@ -23,11 +23,11 @@
 
 /// Opens a scope until the end of the block. `name` must be a string literal.
 #if GPUSCOPE_DETAIL_ACTIVE
-#define GPUSCOPE_SCOPE(name)                                                                   \
-    const ::gpuscope::scope GPUSCOPE_CONCAT(gpuscope_scope_, __COUNTER__)([] {                 \
-        static ::gpuscope::abi::scope_site gpuscope_site{"" name "", sizeof("" name "") - 1,   \
-                                                         __FILE__, __LINE__, nullptr};         \
-        return &gpuscope_site;                                                                 \
+#define GPUSCOPE_SCOPE(name)                                                                 \
+    const ::gpuscope::scope GPUSCOPE_CONCAT(gpuscope_scope_, __COUNTER__)([] {               \
+        static ::gpuscope::abi::scope_site gpuscope_site{"" name "", sizeof("" name "") - 1, \
+                                                         __FILE__, __LINE__, nullptr};       \
+        return &gpuscope_site;                                                               \
     }())
 #else
 #define GPUSCOPE_SCOPE(name) static_assert(sizeof("" name "") != 0, "")
@@ -64,7 +64,8 @@ public:
                                           const char* file = __builtin_FILE(),
                                           int line = __builtin_LINE()) noexcept {
         if (const auto* runtime = GPUSCOPE_DETAIL_RUNTIME) {
-            opened(runtime, runtime->enter_named(name.data(), name.size(), parent.path, file, line));
+            opened(runtime,
+                   runtime->enter_named(name.data(), name.size(), parent.path, file, line));
         }
     }
 

@@ -22,14 +22,22 @@ class OpenCl(unittest.TestCase):
         self.assertEqual(result.report["lost"], NOTHING_LOST)
         self.assertEqual(
             {row["direction"]: (row["count"], row["bytes"]) for row in result.report["copies"]},
-            {"host_to_device": (3, 3 * 16384), "device_to_device": (4, 4 * 16384), "device_to_host": (5, 5 * 64)},
+            {
+                "host_to_device": (3, 3 * 16384),
+                "device_to_device": (4, 4 * 16384),
+                "device_to_host": (5, 5 * 64),
+            },
         )
         self.assertEqual(result.kernel("grind")["shapes"][0]["grid"], [64, 1, 1])
         self.assertEqual(result.kernel("scale")["shapes"][0]["work_items"], [4096, 1, 1])
         self.assertIsNone(result.kernel("scale")["shapes"][0]["registers"])
         self.assertEqual(result.scope("read")["wait_count"], 6)
         allocate = result.scope("allocate")
-        self.assertEqual((allocate["allocation_bytes"], allocate["peak_bytes"]), (4 * 16384, 3 * 16384))
+        self.assertEqual(allocate["allocation_bytes"], 4 * 16384)
+        frees_late = "NVIDIA" in result.report["devices"][0]["name"]
+        self.assertIn(
+            allocate["peak_bytes"], (3 * 16384, 4 * 16384) if frees_late else (3 * 16384,)
+        )
 
     def test_the_program_sees_the_queues_it_asked_for(self) -> None:
         result = run_unharmed([SHARED, "queue_properties"])
@@ -78,7 +86,9 @@ class OpenCl(unittest.TestCase):
 
     def test_off_sets_no_variable(self) -> None:
         for mode, expected in ((None, "unset\n"), ("host", "unset\n"), ("1", "set\n")):
-            self.assertEqual(run([SHARED], {"GPUSCOPE": mode, "PRINT_LAYERS": "1"}).stdout, expected)
+            self.assertEqual(
+                run([SHARED], {"GPUSCOPE": mode, "PRINT_LAYERS": "1"}).stdout, expected
+            )
 
     def test_the_solver_example(self) -> None:
         result = run_unharmed([program("solver_opencl")])

@@ -11,10 +11,10 @@
 #include <thread>
 #include <vector>
 
-#define CHECK(call)                                                         \
-    if (const int code = (call)) {                                          \
-        std::printf("line %d: %s returned %d\n", __LINE__, #call, code);    \
-        std::exit(3);                                                       \
+#define CHECK(call)                                                      \
+    if (const int code = (call)) {                                       \
+        std::printf("line %d: %s returned %d\n", __LINE__, #call, code); \
+        std::exit(3);                                                    \
     }
 
 __global__ void touch(int* target) {
@@ -70,10 +70,14 @@ void launches() {
     const CUlaunchConfig driver_config{1, 1, 1, 1, 1, 1};
     repeat_in("chevrons", 2, [&] { touch<<<1, 1>>>(data); });
     repeat_in("runtime", 3, [&] { CHECK(cudaLaunchKernel(touch, 1, 1, arguments)); });
-    repeat_in("cooperative", 4, [&] { CHECK(cudaLaunchCooperativeKernel(touch, 1, 1, arguments)); });
+    repeat_in("cooperative", 4,
+              [&] { CHECK(cudaLaunchCooperativeKernel(touch, 1, 1, arguments)); });
     repeat_in("ex", 5, [&] { CHECK(cudaLaunchKernelEx(&config, touch, data)); });
-    repeat_in("driver", 6, [&] { CHECK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr)); });
-    repeat_in("driver ex", 7, [&] { CHECK(cuLaunchKernelEx(&driver_config, function, arguments, nullptr)); });
+    repeat_in("driver", 6, [&] {
+        CHECK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
+    });
+    repeat_in("driver ex", 7,
+              [&] { CHECK(cuLaunchKernelEx(&driver_config, function, arguments, nullptr)); });
     repeat_in("shaped", 1, [&] { with_shared<256><<<dim3(3, 2), 64, 512>>>(data); });
     cudaFuncAttributes attributes{};
     CHECK(cudaFuncGetAttributes(&attributes, with_shared<256>));
@@ -114,7 +118,8 @@ void threads() {
     for (int i = 0; i < 8; ++i) {
         workers.emplace_back([parent = gpuscope::current(), i] {
             const gpuscope::scope own{std::to_string(i), parent};
-            for (int launch = 0; launch < 5000 + i; ++launch) touch<<<1, 1, 0, cudaStreamPerThread>>>(nullptr);
+            for (int launch = 0; launch < 5000 + i; ++launch)
+                touch<<<1, 1, 0, cudaStreamPerThread>>>(nullptr);
             CHECK(cudaStreamSynchronize(cudaStreamPerThread));
         });
     }
@@ -183,6 +188,7 @@ void device_reset() {
 }
 
 void control() {
+    touch<<<1, 1>>>(nullptr);  // loading a kernel later would wait for the device
     repeat_in("warm-up", 5, [] { spin<<<1, 1>>>(10 * millisecond); });
     gpuscope::reset();
     repeat_in("kept", 2, [] { touch<<<1, 1>>>(nullptr); });
@@ -253,7 +259,9 @@ void refused() {
     std::printf("%d\n", cudaStreamQuery(nullptr));
     repeat_in("too wide", 3, [] { touch<<<1, 4096>>>(nullptr); });
     std::printf("%d\n", cudaGetLastError());
-    repeat_in("signal", 1, [] { std::printf("%d\n", cudaSignalExternalSemaphoresAsync(nullptr, nullptr, 1, nullptr)); });
+    repeat_in("signal", 1, [] {
+        std::printf("%d\n", cudaSignalExternalSemaphoresAsync(nullptr, nullptr, 1, nullptr));
+    });
     std::printf("%d\n", cudaGetLastError());
 }
 
@@ -261,11 +269,20 @@ void refused() {
 
 int main(int argc, char** argv) {
     const std::map<std::string, void (*)()> scenarios{
-        {"launches", launches}, {"times", times},     {"streams", streams},
-        {"threads", threads},   {"graph", graph},     {"copies", copies},
-        {"two_devices", two_devices}, {"device_reset", device_reset}, {"control", control},
-        {"many", many},         {"forks", forks},     {"fault", fault},
-        {"refused", refused},   {"nothing", [] {}},
+        {"launches", launches},
+        {"times", times},
+        {"streams", streams},
+        {"threads", threads},
+        {"graph", graph},
+        {"copies", copies},
+        {"two_devices", two_devices},
+        {"device_reset", device_reset},
+        {"control", control},
+        {"many", many},
+        {"forks", forks},
+        {"fault", fault},
+        {"refused", refused},
+        {"nothing", [] {}},
         {"exit_while_running", [] { spin<<<1, 1>>>(300 * millisecond); }},
         {"exit_long_before_the_end", [] { spin<<<1, 1>>>(3000 * millisecond); }},
         {"hide_devices", [] {

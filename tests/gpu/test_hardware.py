@@ -41,7 +41,9 @@ class Tracing(unittest.TestCase):
             self.assertEqual([result.scope(n)["kernel_count"] for n in names], [2, 3, 4, 5, 6, 7])
             (shape,) = result.kernel("void with_shared<256>(int*)")["shapes"]
             self.assertEqual((shape["grid"], shape["block"]), ([3, 2, 1], [64, 1, 1]))
-            self.assertEqual((shape["static_shared_bytes"], shape["dynamic_shared_bytes"]), (1024, 512))
+            self.assertEqual(
+                (shape["static_shared_bytes"], shape["dynamic_shared_bytes"]), (1024, 512)
+            )
             self.assertEqual(shape["registers"], max(int(result.stdout), 16))
             (device,) = result.report["devices"]
             self.assertTrue(device["name"] and device["uuid"])
@@ -51,7 +53,9 @@ class Tracing(unittest.TestCase):
         self.assert_whole(result)
         for name, by_events in zip(("2", "20"), map(int, result.stdout.split())):
             scope = result.scope(name)
-            print(f"{name} ms x 10: {scope['kernel_ns']} ns; events {by_events} ns", file=sys.stderr)
+            print(
+                f"{name} ms x 10: {scope['kernel_ns']} ns; events {by_events} ns", file=sys.stderr
+            )
             self.assertEqual(scope["kernel_count"], 10)
             # Events also span the launch latency.
             self.assertAlmostEqual(scope["kernel_ns"], by_events, delta=10 * 50_000)
@@ -74,15 +78,21 @@ class Tracing(unittest.TestCase):
             self.assert_whole(result)
             self.assertEqual(result.scope("capture")["kernel_count"], 0)
             replay = result.scope("replay")
-            self.assertEqual([replay[k + "_count"] for k in ("kernel", "copy", "memset")], [300, 100, 100])
+            self.assertEqual(
+                [replay[k + "_count"] for k in ("kernel", "copy", "memset")], [300, 100, 100]
+            )
 
     def test_copies_and_allocations(self) -> None:
         result = scenario("copies")
         self.assert_whole(result)
         self.assertEqual(
             {row["direction"]: (row["count"], row["bytes"]) for row in result.report["copies"]},
-            {"host_to_device": (2, 2000), "device_to_host": (1, 3000),
-             "device_to_device": (1, 4000), "host_to_host": (1, 5000)},
+            {
+                "host_to_device": (2, 2000),
+                "device_to_host": (1, 3000),
+                "device_to_device": (1, 4000),
+                "host_to_host": (1, 5000),
+            },
         )
         self.assertEqual(result.report["memsets"][0]["bytes"], 6000)
         allocate = result.scope("allocate")
@@ -124,7 +134,9 @@ class Tracing(unittest.TestCase):
             "torch.nn.Linear(16 * 62 * 62, 10)).cuda()\n"
             "for _ in range(20): m(torch.ones(8, 3, 64, 64).cuda()).sum().backward()"
         )
-        result = run([sys.executable, "-c", script], {"LD_PRELOAD": harness.BUILD / "lib/libgpuscope.so"})
+        result = run(
+            [sys.executable, "-c", script], {"LD_PRELOAD": harness.BUILD / "lib/libgpuscope.so"}
+        )
         print(result.stderr, file=sys.stderr)
         self.assertEqual(result.code, 0)
         self.assert_whole(result)
@@ -188,8 +200,11 @@ class Errors(unittest.TestCase):
         result = compared("refused")
         self.assertEqual(
             [(e["call"], e["kind"], e["count"]) for e in result.report["errors"]],
-            [("cudaLaunchKernel", "refused", 3), ("cudaGetLastError", "inherited", 1),
-             ("cudaSignalExternalSemaphoresAsync", "refused", 1)],
+            [
+                ("cudaLaunchKernel", "refused", 3),
+                ("cudaGetLastError", "inherited", 1),
+                ("cudaSignalExternalSemaphoresAsync", "refused", 1),
+            ],
         )
         self.assertEqual(result.error("cudaLaunchKernel")["kernel"]["block"], [4096, 1, 1])
         self.assertEqual(result.report["lost"], NOTHING_LOST)

@@ -50,10 +50,12 @@ struct setup {
         check(clBuildProgram(program, 1, &device, "", nullptr, nullptr));
         GPUSCOPE_SCOPE("allocate");
         data = clCreateBuffer(context, CL_MEM_READ_WRITE, 2 * bytes, nullptr, nullptr);
-        for (int i = 0; i < 2; ++i) clReleaseMemObject(clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr, nullptr));
+        for (int i = 0; i < 2; ++i)
+            clReleaseMemObject(clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr, nullptr));
         scale = clCreateKernel(program, "scale", nullptr);
         grind = clCreateKernel(program, "grind", nullptr);
-        for (cl_kernel kernel : {scale, grind}) check(clSetKernelArg(kernel, 0, sizeof(cl_mem), &data));
+        for (cl_kernel kernel : {scale, grind})
+            check(clSetKernelArg(kernel, 0, sizeof(cl_mem), &data));
     }
 
     cl_command_queue queue(cl_command_queue_properties flags = 0) const {
@@ -61,8 +63,10 @@ struct setup {
     }
 };
 
-cl_int launch(cl_command_queue queue, cl_kernel kernel, size_t local = 64, cl_event* event = nullptr) {
-    return clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &items, local ? &local : nullptr, 0, nullptr, event);
+cl_int launch(cl_command_queue queue, cl_kernel kernel, size_t local = 64,
+              cl_event* event = nullptr) {
+    return clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &items, local ? &local : nullptr, 0,
+                                  nullptr, event);
 }
 
 /// Prints each scope's name and the sum of its events' own times.
@@ -77,21 +81,30 @@ void own_profiling(const setup& cl) {
         cl_ulong total = 0;
         for (cl_event event : events) {
             cl_ulong start = 0, end = 0;
-            check(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, nullptr));
-            check(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, nullptr));
+            check(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start,
+                                          nullptr));
+            check(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end,
+                                          nullptr));
             check(clReleaseEvent(event));
             total += end - start;
         }
         std::printf("%s %lu\n", name, total);
     };
     const size_t origin[] = {0, 0, 0}, region[] = {16, 4, 1};
-    measure("fill", 2, [&](cl_event* e) { return clEnqueueFillBuffer(queue, cl.data, host.data(), 4, 0, bytes, 0, nullptr, e); });
-    measure("write", 3, [&](cl_event* e) { return clEnqueueWriteBuffer(queue, cl.data, CL_FALSE, 0, bytes, host.data(), 0, nullptr, e); });
+    measure("fill", 2, [&](cl_event* e) {
+        return clEnqueueFillBuffer(queue, cl.data, host.data(), 4, 0, bytes, 0, nullptr, e);
+    });
+    measure("write", 3, [&](cl_event* e) {
+        return clEnqueueWriteBuffer(queue, cl.data, CL_FALSE, 0, bytes, host.data(), 0, nullptr, e);
+    });
     measure("grind", 20, [&](cl_event* e) { return launch(queue, cl.grind, 64, e); });
     measure("scale", 500, [&](cl_event* e) { return launch(queue, cl.scale, 0, e); });
-    measure("copy", 4, [&](cl_event* e) { return clEnqueueCopyBuffer(queue, cl.data, cl.data, 0, bytes, bytes, 0, nullptr, e); });
+    measure("copy", 4, [&](cl_event* e) {
+        return clEnqueueCopyBuffer(queue, cl.data, cl.data, 0, bytes, bytes, 0, nullptr, e);
+    });
     measure("read", 5, [&](cl_event* e) {
-        return clEnqueueReadBufferRect(queue, cl.data, CL_TRUE, origin, origin, region, 0, 0, 0, 0, host.data(), 0, nullptr, e);
+        return clEnqueueReadBufferRect(queue, cl.data, CL_TRUE, origin, origin, region, 0, 0, 0, 0,
+                                       host.data(), 0, nullptr, e);
     });
 }
 
@@ -102,18 +115,21 @@ void queue_properties(const setup& cl) {
     const auto with = [&](const cl_queue_properties* list) {
         return clCreateCommandQueueWithProperties(cl.context, cl.device, list, nullptr);
     };
-    for (cl_command_queue queue : {cl.queue(), cl.queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE), with(nullptr), with(no_flags), with(profiling)}) {
+    for (cl_command_queue queue : {cl.queue(), cl.queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE),
+                                   with(nullptr), with(no_flags), with(profiling)}) {
         cl_command_queue_properties flags = 0;
         cl_queue_properties list[8] = {};
         size_t size = 0;
         cl_event event = nullptr;
         cl_ulong start = 0;
         check(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof flags, &flags, nullptr));
-        const cl_int list_code = clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY, sizeof list, list, &size);
+        const cl_int list_code =
+            clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY, sizeof list, list, &size);
         check(launch(queue, cl.scale, 64, &event));
         check(clFinish(queue));
         std::printf("flags %lu, list %d %zu %lu, profiling %d\n", flags, list_code, size, list[1],
-                    clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, nullptr));
+                    clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start,
+                                            nullptr));
     }
 }
 
@@ -129,7 +145,8 @@ void threads(const setup& cl) {
     }
     for (std::thread& worker : workers) worker.join();
     const gpuscope::report so_far = gpuscope::snapshot();
-    if (gpuscope::enabled()) std::printf("%ld\n", so_far.kernels.empty() ? 0 : so_far.kernels[0].count);
+    if (gpuscope::enabled())
+        std::printf("%ld\n", so_far.kernels.empty() ? 0 : so_far.kernels[0].count);
 }
 
 void failing_calls(const setup& cl) {
@@ -167,5 +184,6 @@ int main(int argc, char** argv) {
         {"gate_stays_shut", [](const setup& cl) { gated_launch(cl, false); }}};
     const auto found = scenarios.find(argc > 1 ? argv[1] : "");
     if (found != scenarios.end()) found->second(setup());
-    if (std::getenv("PRINT_LAYERS")) std::printf("%s\n", std::getenv("OPENCL_LAYERS") ? "set" : "unset");
+    if (std::getenv("PRINT_LAYERS"))
+        std::printf("%s\n", std::getenv("OPENCL_LAYERS") ? "set" : "unset");
 }

@@ -23,7 +23,8 @@ namespace {
     ::setrlimit(RLIMIT_CORE, &no_core);
     const int kept = ::fcntl(answer, F_DUPFD_CLOEXEC, answer_descriptor + 1);
     const int nowhere = ::open("/dev/null", O_RDWR);
-    for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(nowhere, standard);
+    for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+        ::dup2(nowhere, standard);
     ::dup2(kept, answer_descriptor);
     ::execv(argv[0], argv);
     ::_exit(127);
@@ -31,7 +32,8 @@ namespace {
 
 void read_what_is_there(int from, std::string& answer) {
     char chunk[4096];
-    for (ssize_t got = 0; (got = ::read(from, chunk, sizeof chunk)) > 0;) answer.append(chunk, static_cast<size_t>(got));
+    for (ssize_t got = 0; (got = ::read(from, chunk, sizeof chunk)) > 0;)
+        answer.append(chunk, static_cast<size_t>(got));
 }
 
 }  // namespace
@@ -39,14 +41,15 @@ void read_what_is_there(int from, std::string& answer) {
 std::string own_path() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 std::string describe_signal(int signal) {
-    constexpr std::pair<int, const char*> names[] = {{SIGFPE, "SIGFPE"},   {SIGSEGV, "SIGSEGV"}, {SIGABRT, "SIGABRT"},
-                                                     {SIGBUS, "SIGBUS"},   {SIGILL, "SIGILL"},   {SIGKILL, "SIGKILL"},
-                                                     {SIGTRAP, "SIGTRAP"}, {SIGTERM, "SIGTERM"}};
+    constexpr std::pair<int, const char*> names[] = {
+        {SIGFPE, "SIGFPE"}, {SIGSEGV, "SIGSEGV"}, {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},
+        {SIGILL, "SIGILL"}, {SIGKILL, "SIGKILL"}, {SIGTRAP, "SIGTRAP"}, {SIGTERM, "SIGTERM"}};
     std::string name = "signal " + std::to_string(signal);
     for (const auto& [number, known] : names) {
         if (number == signal) name = known;
     }
-    return name + " (" + (signal == SIGFPE ? "usually an integer division by zero" : ::strsignal(signal)) + ")";
+    return name + " (" +
+           (signal == SIGFPE ? "usually an integer division by zero" : ::strsignal(signal)) + ")";
 }
 
 child_result run_self(std::vector<std::string> arguments, double timeout_seconds) {
@@ -58,7 +61,8 @@ child_result run_self(std::vector<std::string> arguments, double timeout_seconds
 
     int ends[2];
     std::signal(SIGCHLD, SIG_DFL);  // if it is inherited as ignored, there is no status to wait for
-    if (::pipe2(ends, O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
+    if (::pipe2(ends, O_CLOEXEC) != 0)
+        throw std::system_error(errno, std::generic_category(), "pipe");
     const pid_t child = ::fork();
     if (child < 0) throw std::system_error(errno, std::generic_category(), "fork");
     if (child == 0) become_child(ends[1], argv.data());

@@ -21,13 +21,15 @@ constexpr const char* capability_names[] = {"driver", "tracing", "kernels", "cou
 
 class doctor {
 public:
-    doctor(examination& exam, double timeout_seconds) : exam_(exam), memory_(exam.memory), timeout_seconds_(timeout_seconds) {}
+    doctor(examination& exam, double timeout_seconds)
+        : exam_(exam), memory_(exam.memory), timeout_seconds_(timeout_seconds) {}
 
     /// A capability whose foundation is missing gets that reason instead of a probe.
     void examine(text backend) {
         const bool is_cuda = backend == "cuda";
         const finding driver = probe(backend, "driver");
-        for (const text detail : driver.details) exam_.add_fact(is_cuda ? "Driver" : "OpenCL", detail);
+        for (const text detail : driver.details)
+            exam_.add_fact(is_cuda ? "Driver" : "OpenCL", detail);
         add(backend, "driver", driver);
 
         finding tracing = driver;
@@ -50,17 +52,21 @@ public:
             if (driver.devices.empty()) add(backend, capability, tracing);
             for (size_t id = first_id; id < exam_.devices.size(); ++id) {
                 const device_row& device = exam_.devices[id];
-                add(backend, capability, tracing.why ? tracing : probe(backend, capability, device.index), device.id);
+                add(backend, capability,
+                    tracing.why ? tracing : probe(backend, capability, device.index), device.id);
             }
         }
     }
 
 private:
     void add(text backend, text name, const finding& found, maybe<i64> device = {}) {
-        memory_.append(exam_.capabilities) = {backend, name, found.why ? "unavailable" : "ok", true, device, found.why, found.note};
+        memory_.append(exam_.capabilities) = {
+            backend, name, found.why ? "unavailable" : "ok", true, device, found.why, found.note};
     }
 
-    text keep(const nlohmann::json& value) { return memory_.copy(value.get_ref<const std::string&>()); }
+    text keep(const nlohmann::json& value) {
+        return memory_.copy(value.get_ref<const std::string&>());
+    }
 
     list<text> keep_all(const nlohmann::json& values) {
         list<text> kept;
@@ -76,33 +82,40 @@ private:
         if (row.contains("note")) found.note = keep(row["note"]);
         if (row.contains("reason")) {
             const nlohmann::json& why = row["reason"];
-            found.why = reason{keep(why.at("code")), keep(why.at("cause")), keep_all(why.at("evidence")),
-                               keep(why.at("effect")), keep(why.at("remedy"))};
+            found.why =
+                reason{keep(why.at("code")), keep(why.at("cause")), keep_all(why.at("evidence")),
+                       keep(why.at("effect")), keep(why.at("remedy"))};
         }
         return found;
     }
 
     finding probe(text backend, text part, i64 device = 0) {
         const text name = memory_.format("{}.{}", {backend, part});
-        const child_result child = run_self({"probe", name.data(), std::to_string(device)}, timeout_seconds_);
+        const child_result child =
+            run_self({"probe", name.data(), std::to_string(device)}, timeout_seconds_);
         text step = "starting the probe";
-        for (text rest = string_view(child.answer), line; !(line = next_field(rest, "\x1e")).empty();) {
+        for (text rest = string_view(child.answer), line;
+             !(line = next_field(rest, "\x1e")).empty();) {
             const auto message = nlohmann::json::parse(line.view(), nullptr, false);
             if (message.is_string()) step = keep(message);
             if (message.is_object()) return read_finding(message);
         }
 
-        const text ending = child.timed_out ? memory_.format("was stopped after {} s", {timeout_seconds_})
-                            : child.signal  ? memory_.format("was killed by {}", {describe_signal(child.signal)})
-                                            : memory_.format("exited with status {}", {child.exit_code});
-        return failure(child.timed_out ? "doctor.timeout" : "doctor.crashed",
-                       memory_.format("the probe {} at this step: {}", {child.timed_out ? "hung" : "died", step}),
-                       memory_.format("the {} probe {}", {name, ending}),
-                       part == "counters" ? "a program that asks for counters would probably do the same"
-                       : part == "driver" ? "any program that uses this driver would probably do the same"
-                                          : "a program run with GPUSCOPE=1 would probably do the same",
-                       part == "counters" ? "leave counters out of GPUSCOPE, and reinstall or update the toolkit"
-                                          : "reinstall or update the driver and toolkit; GPUSCOPE=host keeps clear of them");
+        const text ending =
+            child.timed_out ? memory_.format("was stopped after {} s", {timeout_seconds_})
+            : child.signal  ? memory_.format("was killed by {}", {describe_signal(child.signal)})
+                            : memory_.format("exited with status {}", {child.exit_code});
+        return failure(
+            child.timed_out ? "doctor.timeout" : "doctor.crashed",
+            memory_.format("the probe {} at this step: {}",
+                           {child.timed_out ? "hung" : "died", step}),
+            memory_.format("the {} probe {}", {name, ending}),
+            part == "counters" ? "a program that asks for counters would probably do the same"
+            : part == "driver" ? "any program that uses this driver would probably do the same"
+                               : "a program run with GPUSCOPE=1 would probably do the same",
+            part == "counters"
+                ? "leave counters out of GPUSCOPE, and reinstall or update the toolkit"
+                : "reinstall or update the driver and toolkit; GPUSCOPE=host keeps clear of them");
     }
 
     examination& exam_;
@@ -111,23 +124,30 @@ private:
 };
 
 /// As pairs of back end and capability.
-std::vector<std::pair<text, text>> parse_requirements(arena& memory, const std::vector<std::string>& arguments) {
+std::vector<std::pair<text, text>> parse_requirements(arena& memory,
+                                                      const std::vector<std::string>& arguments) {
     std::vector<std::pair<text, text>> required;
     for (const std::string& argument : arguments) {
-        for (text rest = unwrap(string_view(argument)), typed; !(typed = next_field(rest, ",; \t\r\n\"'")).empty();) {
+        for (text rest = unwrap(string_view(argument)), typed;
+             !(typed = next_field(rest, ",; \t\r\n\"'")).empty();) {
             text word = normalise_word(memory, typed);
             const text backend = next_field(word, ".:/");
             const text capability = slice(word, 1);
             if (std::count(std::begin(backends), std::end(backends), backend) == 0 ||
-                std::count(std::begin(capability_names), std::end(capability_names), capability) == 0) {
-                throw std::invalid_argument(
-                    memory.format("--require does not know \"{}\"; it takes cuda or opencl, a dot, and driver, "
-                                  "tracing, kernels or counters", {printable(memory, slice(typed, 0, 60))}).data());
+                std::count(std::begin(capability_names), std::end(capability_names), capability) ==
+                    0) {
+                throw std::invalid_argument(memory
+                                                .format("--require does not know \"{}\"; it takes "
+                                                        "cuda or opencl, a dot, and driver, "
+                                                        "tracing, kernels or counters",
+                                                        {printable(memory, slice(typed, 0, 60))})
+                                                .data());
             }
             required.emplace_back(backend, capability);
         }
     }
-    if (required.empty() && !arguments.empty()) throw std::invalid_argument("--require is empty; name a capability such as cuda.kernels");
+    if (required.empty() && !arguments.empty())
+        throw std::invalid_argument("--require is empty; name a capability such as cuda.kernels");
     return required;
 }
 
@@ -139,14 +159,19 @@ int run_doctor(const doctor_options& options) {
     describe_system(exam);
     doctor examiner(exam, options.timeout_seconds);
     for (const char* const backend : backends) examiner.examine(backend);
-    std::fputs((options.json ? examination_as_json(exam) : examination_as_text(exam)).c_str(), stdout);
+    std::fputs((options.json ? examination_as_json(exam) : examination_as_text(exam)).c_str(),
+               stdout);
     if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
 
     int exit_code = 0;
     for (const auto& [backend, name] : required) {
         for (const capability_row& row : exam.capabilities) {
             if (row.backend != backend || row.name != name || !row.reason) continue;
-            std::fputs(exam.memory.format("gpuscope: {}.{} is required but unavailable [{}]\n", {backend, name, row.reason->code}).data(), stderr);
+            std::fputs(exam.memory
+                           .format("gpuscope: {}.{} is required but unavailable [{}]\n",
+                                   {backend, name, row.reason->code})
+                           .data(),
+                       stderr);
             exit_code = exit_requirement_unmet;
             break;
         }

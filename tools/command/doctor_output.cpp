@@ -13,16 +13,19 @@ std::string examination_as_text(const examination& exam) {
     out.line("gpuscope doctor " GPUSCOPE_VERSION);
     text previous_label;
     for (const system_fact& fact : exam.system) {
-        out.paragraph(out.format("{:<10}", {fact.label == previous_label ? text() : fact.label}), fact.value);
+        out.paragraph(out.format("{:<10}", {fact.label == previous_label ? text() : fact.label}),
+                      fact.value);
         previous_label = fact.label;
     }
     for (const device_row& device : exam.devices) {
-        out.paragraph(out.format("GPU {:<6}", {device.id}), out.format("{}: {}", {backend_title(device.backend), device.name}));
+        out.paragraph(out.format("GPU {:<6}", {device.id}),
+                      out.format("{}: {}", {backend_title(device.backend), device.name}));
     }
 
     table rows(out, "lll");
     for (const capability_row& row : exam.capabilities) {
-        rows.row({out.format("{}.{}", {row.backend, row.name}), row.device ? out.format("GPU {}", {*row.device}) : text(),
+        rows.row({out.format("{}.{}", {row.backend, row.name}),
+                  row.device ? out.format("GPU {}", {*row.device}) : text(),
                   row.reason ? out.format("unavailable [{}]", {row.reason->code}) : text("ok")});
     }
     rows.print();

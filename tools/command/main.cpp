@@ -14,10 +14,14 @@ int run(int argc, char** argv) {
     app.set_version_flag("--version", "gpuscope " GPUSCOPE_VERSION);
 
     doctor_options options;
-    CLI::App* const doctor = app.add_subcommand("doctor", "Check what can be measured on this machine, and say why not");
+    CLI::App* const doctor =
+        app.add_subcommand("doctor", "Check what can be measured on this machine, and say why not");
     doctor->add_flag("--json", options.json, "Print JSON instead of text");
-    doctor->add_option("--require", options.required, "Exit with 1 unless these work, as in cuda.kernels,cuda.counters");
-    doctor->add_option("--timeout", options.timeout_seconds, "Seconds that each probe may take (default 30)")
+    doctor->add_option("--require", options.required,
+                       "Exit with 1 unless these work, as in cuda.kernels,cuda.counters");
+    doctor
+        ->add_option("--timeout", options.timeout_seconds,
+                     "Seconds that each probe may take (default 30)")
         ->check(CLI::Range(0.1, 3600.0));
 
     std::string probe_name;

@@ -58,7 +58,8 @@ finding start_gpuscope(const char* mode) {
     const std::string program = own_path();
     text path = GPUSCOPE_LIBRARY_NAME;
     for (const char* const directory : {"../lib", GPUSCOPE_LIBRARY_DIR}) {
-        const text beside = memory.format("{}/{}/" GPUSCOPE_LIBRARY_NAME, {directory_of(string_view(program)), directory});
+        const text beside = memory.format("{}/{}/" GPUSCOPE_LIBRARY_NAME,
+                                          {directory_of(string_view(program)), directory});
         if (os::exists(beside.data())) path = os::real_path(memory, beside.data());
     }
     text error;
@@ -79,13 +80,15 @@ finding finish_gpuscope(text backend, text capability, bool expect_work) {
         if (row.reason || !expect_work || row.state == "ok") return found;
     }
     return failure("unknown", "a kernel ran but was not seen, and the evidence does not say why",
-                   "no call failed", "GPU work would be missing from reports", "report this with the output of gpuscope doctor");
+                   "no call failed", "GPU work would be missing from reports",
+                   "report this with the output of gpuscope doctor");
 }
 
 int run_probe(const std::string& name, int device) {
     const size_t dot = name.find('.');
     const std::string backend = name.substr(0, dot);
-    if (dot == npos || (backend != "cuda" && backend != "opencl")) throw std::invalid_argument("no such probe: " + name);
+    if (dot == npos || (backend != "cuda" && backend != "opencl"))
+        throw std::invalid_argument("no such probe: " + name);
     send((backend == "cuda" ? probe_cuda : probe_opencl)(name.substr(dot + 1), device));
     std::_Exit(0);  // a vendor's teardown is not what was asked about
 }

@@ -33,17 +33,23 @@ public:
         announce("opening the driver and asking its version");
         if (load_.open_driver() && !call("cuInit", 0U)) run.init_failure = failed_;
         const text file = os::real_path(memory_, facts.driver_path.data());
-        const auto system = cuda::gather_system_facts(memory_, cuda::gather_environment_facts(memory_));
+        const auto system =
+            cuda::gather_system_facts(memory_, cuda::gather_environment_facts(memory_));
         if (facts.driver_version) {
-            memory_.append(found.details, "CUDA {}, {}", {cuda::describe_version(memory_, facts.driver_version), file});
+            memory_.append(found.details, "CUDA {}, {}",
+                           {cuda::describe_version(memory_, facts.driver_version), file});
         }
-        if (!system.kernel_module_version.empty()) memory_.append(found.details, "kernel module {}", {system.kernel_module_version});
+        if (!system.kernel_module_version.empty())
+            memory_.append(found.details, "kernel module {}", {system.kernel_module_version});
 
         int count = 0;
-        if (facts.driver_version && !run.init_failure && !call("cuDeviceGetCount", &count)) run.init_failure = failed_;
-        if (!run.init_failure && !count) run.init_failure = {"cuDeviceGetCount", cuda::driver_code::no_device, "no devices"};
+        if (facts.driver_version && !run.init_failure && !call("cuDeviceGetCount", &count))
+            run.init_failure = failed_;
+        if (!run.init_failure && !count)
+            run.init_failure = {"cuDeviceGetCount", cuda::driver_code::no_device, "no devices"};
         found.why = cuda::driver_diagnosis(memory_, facts, run, system, file).decide();
-        for (int device = 0; device < count; ++device) memory_.append(found.devices, describe_device(device));
+        for (int device = 0; device < count; ++device)
+            memory_.append(found.devices, describe_device(device));
         return found;
     }
 
@@ -54,29 +60,34 @@ public:
         u32 version = 0;
         if (load_.open_driver() && load_.open_cupti() && vendor_.cupti.get_version(&version) == 0) {
             memory_.append(found.details, "CUPTI {} (API {}), {}",
-                           {cuda::describe_version(memory_, cuda::cuda_version_of_cupti(version)), version, vendor_.facts.cupti_path});
+                           {cuda::describe_version(memory_, cuda::cuda_version_of_cupti(version)),
+                            version, vendor_.facts.cupti_path});
         }
         return found;
     }
 
     finding use(text capability, int device) {
         announce("subscribing to CUPTI");
-        const finding started = start_gpuscope(capability == "counters" ? "cuda,counters" : "cuda");
+        with_counters_ = capability == "counters";
+        const finding started = start_gpuscope(with_counters_ ? "cuda,counters" : "cuda");
         if (started.why) return started;
         if (capability == "tracing") return finish_gpuscope("cuda", "kernels", false);
         if (run_kernel(device)) return finish_gpuscope("cuda", capability, true);
         return failure("doctor.workload_failed", "an empty kernel will not run on this GPU",
-                       cuda::describe_failure(memory_, failed_), "CUDA programs would probably fail here too",
+                       cuda::describe_failure(memory_, failed_),
+                       "CUDA programs would probably fail here too",
                        "see in nvidia-smi whether the GPU is full, in exclusive mode or in error");
     }
 
 private:
     template <class... Arguments>
     bool call(const char* name, Arguments... arguments) {
-        announce(name);
+        announce(with_counters_ ? std::string(name) + " with counters on" : name);
         constexpr int not_found = 500;
         int (*function)(Arguments...) = nullptr;
-        const int code = os::library::loaded("libcuda.so.1").resolve(function, name) ? function(arguments...) : not_found;
+        const int code = os::library::loaded("libcuda.so.1").resolve(function, name)
+                             ? function(arguments...)
+                             : not_found;
         if (code != 0) failed_ = vendor_.driver_failure(name, code);
         return code == 0;
     }
@@ -86,8 +97,9 @@ private:
         int major = 0;
         int minor = 0;
         call("cuDeviceGetName", &name[0], 255, device);
-        const bool known = call("cuDeviceGetAttribute", &major, cuda::attribute_compute_major, device) &&
-                           call("cuDeviceGetAttribute", &minor, cuda::attribute_compute_minor, device);
+        const bool known =
+            call("cuDeviceGetAttribute", &major, cuda::attribute_compute_major, device) &&
+            call("cuDeviceGetAttribute", &minor, cuda::attribute_compute_minor, device);
         return memory_.format(known ? "{}, compute capability {}.{}" : "{}", {name, major, minor});
     }
 
@@ -98,11 +110,13 @@ private:
         void* kernel = nullptr;
         load_.open_driver();
         bool works = call("cuInit", 0U) && call("cuDevicePrimaryCtxRetain", &context, device) &&
-                     call("cuCtxSetCurrent", context) && call("cuModuleLoadData", &code, empty_kernel) &&
+                     call("cuCtxSetCurrent", context) &&
+                     call("cuModuleLoadData", &code, empty_kernel) &&
                      call("cuModuleGetFunction", &kernel, code, "gpuscope_probe");
         // Counters leave a kernel's first launch alone.
         for (int launch = 0; launch < 2; ++launch) {
-            works = works && call("cuLaunchKernel", kernel, 1U, 1U, 1U, 32U, 1U, 1U, 0U, none, none, none);
+            works = works &&
+                    call("cuLaunchKernel", kernel, 1U, 1U, 1U, 32U, 1U, 1U, 0U, none, none, none);
         }
         return works && call("cuCtxSynchronize");
     }
@@ -111,6 +125,7 @@ private:
     cuda::libraries vendor_;
     cuda::loader load_{memory_, library_path(), vendor_};
     cuda::failure failed_;
+    bool with_counters_ = false;
 };
 
 }  // namespace

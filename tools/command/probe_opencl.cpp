@@ -29,15 +29,18 @@ public:
         finding found;
         for (const auto& [platform, device] : list_devices()) {
             memory_.append(found.devices, "{}, {} {}",
-                           {query("clGetDeviceInfo", device, device_name), query("clGetPlatformInfo", platform, platform_name),
+                           {query("clGetDeviceInfo", device, device_name),
+                            query("clGetPlatformInfo", platform, platform_name),
                             query("clGetDeviceInfo", device, driver_version)});
         }
         if (found.devices.empty()) {
-            const bool in_container = os::gather_machine_facts(os::in_kubernetes()).container != os::container_kind::none;
-            found = failure("opencl.no_device", "no OpenCL driver offers a device",
-                            failed_.empty() ? text("the loader lists no device") : failed_, effect,
-                            memory_.format("install your GPU's OpenCL driver{}, or pocl-opencl-icd for the CPU",
-                                           {in_container ? " and pass the GPU into the container" : ""}));
+            const bool in_container =
+                os::gather_machine_facts(os::in_kubernetes()).container != os::container_kind::none;
+            found = failure(
+                "opencl.no_device", "no OpenCL driver offers a device",
+                failed_.empty() ? text("the loader lists no device") : failed_, effect,
+                memory_.format("install your GPU's OpenCL driver{}, or pocl-opencl-icd for the CPU",
+                               {in_container ? " and pass the GPU into the container" : ""}));
         }
         const text loader = os::module_path_of(memory_, loader_.symbol("clGetPlatformIDs"));
         memory_.append(found.details, os::real_path(memory_, loader.data()));
@@ -46,15 +49,20 @@ public:
 
     finding use(text capability, size_t device) {
         announce("starting libgpuscope");
-        const finding started = start_gpuscope(capability == "counters" ? "opencl,counters" : "opencl");
+        const finding started =
+            start_gpuscope(capability == "counters" ? "opencl,counters" : "opencl");
         if (started.why) return started;
         text error;
         const auto devices = open(error) ? list_devices() : decltype(list_devices())();
-        if (capability != "kernels") return finish_gpuscope("opencl", capability == "tracing" ? "kernels" : capability, false);
-        if (device < devices.size() && run_kernel(devices[device].second)) return finish_gpuscope("opencl", "kernels", true);
+        if (capability != "kernels")
+            return finish_gpuscope("opencl", capability == "tracing" ? "kernels" : capability,
+                                   false);
+        if (device < devices.size() && run_kernel(devices[device].second))
+            return finish_gpuscope("opencl", "kernels", true);
         return failure("doctor.workload_failed", "an empty kernel will not run on this device",
                        failed_.empty() ? text("the device is no longer listed") : failed_,
-                       "OpenCL programs would probably fail here too", "reinstall or update this device's OpenCL driver");
+                       "OpenCL programs would probably fail here too",
+                       "reinstall or update this device's OpenCL driver");
     }
 
 private:
@@ -68,7 +76,8 @@ private:
     Result invoke(const char* name, Arguments... arguments) {
         announce(name);
         Result (*function)(Arguments...) = nullptr;
-        if (!loader_.resolve(function, name)) throw std::runtime_error(std::string("the OpenCL loader has no ") + name);
+        if (!loader_.resolve(function, name))
+            throw std::runtime_error(std::string("the OpenCL loader has no ") + name);
         return function(arguments...);
     }
 
@@ -104,8 +113,10 @@ private:
         for (u32 p = 0; p < platform_count && p < most; ++p) {
             handle devices[most];
             u32 count = 0;
-            if (!call("clGetDeviceIDs", platforms[p], all_device_types, most, &devices[0], &count)) continue;
-            for (u32 d = 0; d < count && d < most; ++d) found.emplace_back(platforms[p], devices[d]);
+            if (!call("clGetDeviceIDs", platforms[p], all_device_types, most, &devices[0], &count))
+                continue;
+            for (u32 d = 0; d < count && d < most; ++d)
+                found.emplace_back(platforms[p], devices[d]);
         }
         return found;
     }
@@ -119,7 +130,9 @@ private:
                make(program, "clCreateProgramWithSource", context, 1U, &source, none) &&
                call("clBuildProgram", program, 1U, &device, "", none, none) &&
                make(kernel, "clCreateKernel", program, "gpuscope_probe") &&
-               call("clEnqueueNDRangeKernel", queue, kernel, 1U, none, &one, none, 0U, none, none) && call("clFinish", queue);
+               call("clEnqueueNDRangeKernel", queue, kernel, 1U, none, &one, none, 0U, none,
+                    none) &&
+               call("clFinish", queue);
     }
 
     arena& memory_ = probe_memory();
@@ -131,7 +144,8 @@ private:
 
 finding probe_opencl(const std::string& part, int device) {
     opencl_probe probe;
-    return part == "driver" ? probe.driver() : probe.use(string_view(part), static_cast<size_t>(device));
+    return part == "driver" ? probe.driver()
+                            : probe.use(string_view(part), static_cast<size_t>(device));
 }
 
 }  // namespace gpuscope::command

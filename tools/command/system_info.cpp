@@ -12,11 +12,20 @@ namespace {
 using namespace detail;
 
 /// Only these, since the output gets pasted in public.
-constexpr const char* relevant_variables[] = {
-    "GPUSCOPE_LIBRARY_PATH", "GPUSCOPE_METRICS",      "CUDA_VISIBLE_DEVICES",   "CUDA_DEVICE_ORDER",
-    "CUDA_HOME",             "CUDA_PATH",             "CUDA_INJECTION64_PATH",  "NVIDIA_VISIBLE_DEVICES",
-    "NVIDIA_DRIVER_CAPABILITIES", "OPENCL_LAYERS",    "OCL_ICD_VENDORS",        "OCL_ICD_FILENAMES",
-    "LD_LIBRARY_PATH",       "LD_PRELOAD"};
+constexpr const char* relevant_variables[] = {"GPUSCOPE_LIBRARY_PATH",
+                                              "GPUSCOPE_METRICS",
+                                              "CUDA_VISIBLE_DEVICES",
+                                              "CUDA_DEVICE_ORDER",
+                                              "CUDA_HOME",
+                                              "CUDA_PATH",
+                                              "CUDA_INJECTION64_PATH",
+                                              "NVIDIA_VISIBLE_DEVICES",
+                                              "NVIDIA_DRIVER_CAPABILITIES",
+                                              "OPENCL_LAYERS",
+                                              "OCL_ICD_VENDORS",
+                                              "OCL_ICD_FILENAMES",
+                                              "LD_LIBRARY_PATH",
+                                              "LD_PRELOAD"};
 
 void describe_os(examination& exam) {
     arena& memory = exam.memory;
@@ -26,10 +35,12 @@ void describe_os(examination& exam) {
     ::uname(&system);
     constexpr const char* containers[] = {"", ", in Docker", ", in Podman", ", in Kubernetes"};
     const text name = trim(next_field(release, "\n"), "\"' \r");
-    exam.add_fact("OS", memory.format("{}, kernel {} on {}{}{}, as {}",
-                                      {name.empty() ? text("Linux") : name, os::kernel_release(memory), system.machine,
-                                       machine.wsl2 ? ", WSL2" : "", containers[static_cast<size_t>(machine.container)],
-                                       machine.root ? "root" : "an ordinary user"}));
+    exam.add_fact(
+        "OS", memory.format(
+                  "{}, kernel {} on {}{}{}, as {}",
+                  {name.empty() ? text("Linux") : name, os::kernel_release(memory), system.machine,
+                   machine.wsl2 ? ", WSL2" : "", containers[static_cast<size_t>(machine.container)],
+                   machine.root ? "root" : "an ordinary user"}));
 }
 
 /// 0 when `root` holds no toolkit.
@@ -50,11 +61,15 @@ void describe_toolkits(examination& exam) {
         const int version = toolkit_version(root);
         if (!version || std::count(roots.begin(), roots.end(), root)) return;
         roots.push_back(root);
-        exam.add_fact("Toolkit", memory.format("CUDA {}, {}{}", {cuda::describe_version(memory, version), root, remark}));
+        exam.add_fact("Toolkit",
+                      memory.format("CUDA {}, {}{}",
+                                    {cuda::describe_version(memory, version), root, remark}));
     };
-    for (text rest = os::variable_or_empty("PATH"), directory; !(directory = next_field(rest, ":")).empty();) {
+    for (text rest = os::variable_or_empty("PATH"), directory;
+         !(directory = next_field(rest, ":")).empty();) {
         const text compiler = memory.format("{}/nvcc", {directory});
-        if (os::exists(compiler.data())) add(directory_of(directory_of(os::real_path(memory, compiler.data()))), " (on PATH)");
+        if (os::exists(compiler.data()))
+            add(directory_of(directory_of(os::real_path(memory, compiler.data()))), " (on PATH)");
     }
     const size_t on_path = roots.size();
     for (const char* const name : {"CUDA_HOME", "CUDA_PATH"}) {
@@ -62,7 +77,9 @@ void describe_toolkits(examination& exam) {
     }
     for (const text root : os::find_files(memory, "/usr/local/cuda*")) add(root, "");
     if (roots.empty()) exam.add_fact("Toolkit", "no CUDA toolkit was found");
-    if (on_path > 1) exam.add_fact("Toolkit", "more than one toolkit is on PATH; the first is the one that builds");
+    if (on_path > 1)
+        exam.add_fact("Toolkit",
+                      "more than one toolkit is on PATH; the first is the one that builds");
 }
 
 }  // namespace
@@ -71,7 +88,8 @@ void describe_system(examination& exam) {
     describe_os(exam);
     describe_toolkits(exam);
     for (const char* const name : relevant_variables) {
-        if (const maybe<text> value = os::variable(name)) exam.add_fact("Variables", exam.memory.format("{}={}", {name, *value}));
+        if (const maybe<text> value = os::variable(name))
+            exam.add_fact("Variables", exam.memory.format("{}={}", {name, *value}));
     }
 }
 

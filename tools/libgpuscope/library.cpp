@@ -4,7 +4,9 @@
 
 #include "library.hpp"
 
-extern "C" GPUSCOPE_EXPORT const char* gpuscope_library_version() noexcept { return GPUSCOPE_VERSION; }
+extern "C" GPUSCOPE_EXPORT const char* gpuscope_library_version() noexcept {
+    return GPUSCOPE_VERSION;
+}
 
 namespace {
 
@@ -16,7 +18,8 @@ const char* name_ourselves_to_opencl() {
     const gpuscope::text path = os::absolute_path(*memory, os::module_path_of(*memory, &memory));
     const gpuscope::text others = os::variable_or_empty("OPENCL_LAYERS");
     if (!contains(others, path)) {
-        const gpuscope::text layers = others.empty() ? path : memory->format("{}:{}", {others, path});
+        const gpuscope::text layers =
+            others.empty() ? path : memory->format("{}:{}", {others, path});
         ::setenv("OPENCL_LAYERS", layers.data(), 1);
     }
     return path.data();

@@ -25,8 +25,9 @@ void CL_CALLBACK on_complete(cl_event event, cl_int status, void* user) {
     const std::unique_ptr<queued_work> work(static_cast<queued_work*>(user));
     const auto time_of = [&](cl_profiling_info moment) {
         cl_ulong ns = 0;
-        const bool known = status == CL_COMPLETE &&
-                           next.clGetEventProfilingInfo(event, moment, sizeof ns, &ns, nullptr) == CL_SUCCESS;
+        const bool known =
+            status == CL_COMPLETE &&
+            next.clGetEventProfilingInfo(event, moment, sizeof ns, &ns, nullptr) == CL_SUCCESS;
         return known ? ns : 0;
     };
     work->record.start_ns = time_of(CL_PROFILING_COMMAND_START);
@@ -37,7 +38,8 @@ void CL_CALLBACK on_complete(cl_event event, cl_int status, void* user) {
 
 std::string name_of(cl_kernel kernel) {
     size_t size = 0;
-    if (next.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, nullptr, &size) != CL_SUCCESS || size < 2) {
+    if (next.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, nullptr, &size) != CL_SUCCESS ||
+        size < 2) {
         return "(unnamed)";
     }
     std::string name(size - 1, '\0');
@@ -46,7 +48,8 @@ std::string name_of(cl_kernel kernel) {
 }
 
 /// GPUSCOPE=sync.
-void synchronise(const char* call, cl_command_queue queue, const abi::queue_key& key, std::uint64_t launch_id) {
+void synchronise(const char* call, cl_command_queue queue, const abi::queue_key& key,
+                 std::uint64_t launch_id) {
     const abi::wait_mark mark = runtime->begin_wait();
     const cl_int code = next.clFinish(queue);
     if (code == CL_SUCCESS) runtime->settle(mark, &key);
@@ -55,13 +58,14 @@ void synchronise(const char* call, cl_command_queue queue, const abi::queue_key&
 
 /// `enqueue` makes the program's call with the event pointer that it is given.
 template <class Enqueue>
-cl_int trace(const char* call, cl_command_queue queue, const abi::work_record& record, cl_kernel kernel,
-             cl_bool blocking, cl_event* event_out, Enqueue enqueue) {
+cl_int trace(const char* call, cl_command_queue queue, const abi::work_record& record,
+             cl_kernel kernel, cl_bool blocking, cl_event* event_out, Enqueue enqueue) {
     std::unique_ptr<queued_work> work;
     if (runtime->running()) {
         detail::guarded([&] {
             const bool named = record.kind == work_kind::kernel;
-            work = std::make_unique<queued_work>(queued_work{record, named ? name_of(kernel) : std::string()});
+            work = std::make_unique<queued_work>(
+                queued_work{record, named ? name_of(kernel) : std::string()});
         });
     }
     if (!work) return enqueue(event_out);
@@ -69,7 +73,8 @@ cl_int trace(const char* call, cl_command_queue queue, const abi::work_record& r
     const queue_facts facts = facts_of(queue);
     const std::uint64_t id = work->record.launch_id = ++last_launch_id;
     work->record.device_index = facts.device_index;
-    const char* const symbol = record.kind == work_kind::kernel ? work->kernel_name.c_str() : nullptr;
+    const char* const symbol =
+        record.kind == work_kind::kernel ? work->kernel_name.c_str() : nullptr;
     const bool wants_sync = symbol && unset_user_events == 0 && runtime->wants_sync(symbol);
     const abi::launch_event launch{id, symbol, record.shape, facts.key};
     runtime->launched(&launch);
@@ -77,7 +82,8 @@ cl_int trace(const char* call, cl_command_queue queue, const abi::work_record& r
     const abi::wait_mark mark = runtime->begin_wait();
     cl_event own_event = nullptr;
     const cl_int code = enqueue(event_out ? event_out : &own_event);
-    if (blocking) runtime->end_wait(mark, code == CL_SUCCESS && facts.in_order ? &facts.key : nullptr);
+    if (blocking)
+        runtime->end_wait(mark, code == CL_SUCCESS && facts.in_order ? &facts.key : nullptr);
     if (code != CL_SUCCESS) {
         runtime->withdraw(id);
         note_result(call, code, queue, blocking, blocking ? 0 : id);
@@ -87,7 +93,8 @@ cl_int trace(const char* call, cl_command_queue queue, const abi::work_record& r
     // The driver keeps an event until its callbacks have run. Without a callback, the launch is
     // counted as missing.
     queued_work* const handed_over = work.release();
-    if (next.clSetEventCallback(event_out ? *event_out : own_event, CL_COMPLETE, on_complete, handed_over) != CL_SUCCESS) {
+    if (next.clSetEventCallback(event_out ? *event_out : own_event, CL_COMPLETE, on_complete,
+                                handed_over) != CL_SUCCESS) {
         work.reset(handed_over);
     }
     if (own_event) next.clReleaseEvent(own_event);
@@ -115,8 +122,12 @@ abi::work_record transfer_work(work_kind kind, copy_direction direction, size_t 
     return record;
 }
 
-abi::work_record copy_work(copy_direction direction, size_t bytes) { return transfer_work(work_kind::copy, direction, bytes); }
-abi::work_record fill_work(size_t bytes) { return transfer_work(work_kind::memset, copy_direction::unknown, bytes); }
+abi::work_record copy_work(copy_direction direction, size_t bytes) {
+    return transfer_work(work_kind::copy, direction, bytes);
+}
+abi::work_record fill_work(size_t bytes) {
+    return transfer_work(work_kind::memset, copy_direction::unknown, bytes);
+}
 size_t volume_of(const size_t* region) { return region ? region[0] * region[1] * region[2] : 0; }
 
 template <class Wait>
@@ -131,18 +142,22 @@ cl_int trace_wait(const char* call, cl_command_queue queue, bool drains, Wait wa
 }
 
 void install_kernels(cl_icd_dispatch& table) {
-    table.clEnqueueNDRangeKernel = [](cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t* offset,
-                                      const size_t* global, const size_t* local, cl_uint count, const cl_event* after,
+    table.clEnqueueNDRangeKernel = [](cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                                      const size_t* offset, const size_t* global,
+                                      const size_t* local, cl_uint count, const cl_event* after,
                                       cl_event* event) {
-        return trace("clEnqueueNDRangeKernel", queue, kernel_work(dimensions, global, local), kernel, CL_FALSE, event,
-                     [&](cl_event* used) {
-                         return next.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, count, after, used);
+        return trace("clEnqueueNDRangeKernel", queue, kernel_work(dimensions, global, local),
+                     kernel, CL_FALSE, event, [&](cl_event* used) {
+                         return next.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset,
+                                                            global, local, count, after, used);
                      });
     };
-    table.clEnqueueTask = [](cl_command_queue queue, cl_kernel kernel, cl_uint count, const cl_event* after, cl_event* event) {
+    table.clEnqueueTask = [](cl_command_queue queue, cl_kernel kernel, cl_uint count,
+                             const cl_event* after, cl_event* event) {
         const size_t one = 1;
-        return trace("clEnqueueTask", queue, kernel_work(1, &one, &one), kernel, CL_FALSE, event,
-                     [&](cl_event* used) { return next.clEnqueueTask(queue, kernel, count, after, used); });
+        return trace(
+            "clEnqueueTask", queue, kernel_work(1, &one, &one), kernel, CL_FALSE, event,
+            [&](cl_event* used) { return next.clEnqueueTask(queue, kernel, count, after, used); });
     };
 }
 
@@ -156,59 +171,82 @@ void install_transfers(cl_icd_dispatch& table) {
     using queue_t = cl_command_queue;
     using events = const cl_event*;
     using triple = const size_t*;
-    table.clEnqueueReadBuffer = [](queue_t queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size, void* host,
-                                   cl_uint count, events after, cl_event* event) {
-        return trace("clEnqueueReadBuffer", queue, copy_work(copy_direction::device_to_host, size), nullptr, blocking, event,
-                     with_event(next.clEnqueueReadBuffer, queue, buffer, blocking, offset, size, host, count, after));
+    table.clEnqueueReadBuffer = [](queue_t queue, cl_mem buffer, cl_bool blocking, size_t offset,
+                                   size_t size, void* host, cl_uint count, events after,
+                                   cl_event* event) {
+        return trace("clEnqueueReadBuffer", queue, copy_work(copy_direction::device_to_host, size),
+                     nullptr, blocking, event,
+                     with_event(next.clEnqueueReadBuffer, queue, buffer, blocking, offset, size,
+                                host, count, after));
     };
-    table.clEnqueueWriteBuffer = [](queue_t queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size,
-                                    const void* host, cl_uint count, events after, cl_event* event) {
-        return trace("clEnqueueWriteBuffer", queue, copy_work(copy_direction::host_to_device, size), nullptr, blocking, event,
-                     with_event(next.clEnqueueWriteBuffer, queue, buffer, blocking, offset, size, host, count, after));
+    table.clEnqueueWriteBuffer = [](queue_t queue, cl_mem buffer, cl_bool blocking, size_t offset,
+                                    size_t size, const void* host, cl_uint count, events after,
+                                    cl_event* event) {
+        return trace("clEnqueueWriteBuffer", queue, copy_work(copy_direction::host_to_device, size),
+                     nullptr, blocking, event,
+                     with_event(next.clEnqueueWriteBuffer, queue, buffer, blocking, offset, size,
+                                host, count, after));
     };
-    table.clEnqueueCopyBuffer = [](queue_t queue, cl_mem from, cl_mem to, size_t from_offset, size_t to_offset, size_t size,
-                                   cl_uint count, events after, cl_event* event) {
-        return trace("clEnqueueCopyBuffer", queue, copy_work(copy_direction::device_to_device, size), nullptr, CL_FALSE, event,
-                     with_event(next.clEnqueueCopyBuffer, queue, from, to, from_offset, to_offset, size, count, after));
+    table.clEnqueueCopyBuffer = [](queue_t queue, cl_mem from, cl_mem to, size_t from_offset,
+                                   size_t to_offset, size_t size, cl_uint count, events after,
+                                   cl_event* event) {
+        return trace("clEnqueueCopyBuffer", queue,
+                     copy_work(copy_direction::device_to_device, size), nullptr, CL_FALSE, event,
+                     with_event(next.clEnqueueCopyBuffer, queue, from, to, from_offset, to_offset,
+                                size, count, after));
     };
-    table.clEnqueueReadBufferRect = [](queue_t queue, cl_mem buffer, cl_bool blocking, triple origin, triple host_origin,
-                                       triple region, size_t row, size_t slice, size_t host_row, size_t host_slice,
-                                       void* host, cl_uint count, events after, cl_event* event) {
-        return trace("clEnqueueReadBufferRect", queue, copy_work(copy_direction::device_to_host, volume_of(region)), nullptr,
-                     blocking, event,
-                     with_event(next.clEnqueueReadBufferRect, queue, buffer, blocking, origin, host_origin, region, row,
-                                slice, host_row, host_slice, host, count, after));
-    };
-    table.clEnqueueWriteBufferRect = [](queue_t queue, cl_mem buffer, cl_bool blocking, triple origin, triple host_origin,
-                                        triple region, size_t row, size_t slice, size_t host_row, size_t host_slice,
-                                        const void* host, cl_uint count, events after, cl_event* event) {
-        return trace("clEnqueueWriteBufferRect", queue, copy_work(copy_direction::host_to_device, volume_of(region)), nullptr,
-                     blocking, event,
-                     with_event(next.clEnqueueWriteBufferRect, queue, buffer, blocking, origin, host_origin, region, row,
-                                slice, host_row, host_slice, host, count, after));
-    };
-    table.clEnqueueCopyBufferRect = [](queue_t queue, cl_mem from, cl_mem to, triple from_origin, triple to_origin,
-                                       triple region, size_t from_row, size_t from_slice, size_t to_row, size_t to_slice,
+    table.clEnqueueReadBufferRect = [](queue_t queue, cl_mem buffer, cl_bool blocking,
+                                       triple origin, triple host_origin, triple region, size_t row,
+                                       size_t slice, size_t host_row, size_t host_slice, void* host,
                                        cl_uint count, events after, cl_event* event) {
-        return trace("clEnqueueCopyBufferRect", queue, copy_work(copy_direction::device_to_device, volume_of(region)), nullptr,
-                     CL_FALSE, event,
-                     with_event(next.clEnqueueCopyBufferRect, queue, from, to, from_origin, to_origin, region, from_row,
-                                from_slice, to_row, to_slice, count, after));
+        return trace(
+            "clEnqueueReadBufferRect", queue,
+            copy_work(copy_direction::device_to_host, volume_of(region)), nullptr, blocking, event,
+            with_event(next.clEnqueueReadBufferRect, queue, buffer, blocking, origin, host_origin,
+                       region, row, slice, host_row, host_slice, host, count, after));
     };
-    table.clEnqueueFillBuffer = [](queue_t queue, cl_mem buffer, const void* pattern, size_t pattern_size, size_t offset,
-                                   size_t size, cl_uint count, events after, cl_event* event) {
+    table.clEnqueueWriteBufferRect = [](queue_t queue, cl_mem buffer, cl_bool blocking,
+                                        triple origin, triple host_origin, triple region,
+                                        size_t row, size_t slice, size_t host_row,
+                                        size_t host_slice, const void* host, cl_uint count,
+                                        events after, cl_event* event) {
+        return trace(
+            "clEnqueueWriteBufferRect", queue,
+            copy_work(copy_direction::host_to_device, volume_of(region)), nullptr, blocking, event,
+            with_event(next.clEnqueueWriteBufferRect, queue, buffer, blocking, origin, host_origin,
+                       region, row, slice, host_row, host_slice, host, count, after));
+    };
+    table.clEnqueueCopyBufferRect = [](queue_t queue, cl_mem from, cl_mem to, triple from_origin,
+                                       triple to_origin, triple region, size_t from_row,
+                                       size_t from_slice, size_t to_row, size_t to_slice,
+                                       cl_uint count, events after, cl_event* event) {
+        return trace(
+            "clEnqueueCopyBufferRect", queue,
+            copy_work(copy_direction::device_to_device, volume_of(region)), nullptr, CL_FALSE,
+            event,
+            with_event(next.clEnqueueCopyBufferRect, queue, from, to, from_origin, to_origin,
+                       region, from_row, from_slice, to_row, to_slice, count, after));
+    };
+    table.clEnqueueFillBuffer = [](queue_t queue, cl_mem buffer, const void* pattern,
+                                   size_t pattern_size, size_t offset, size_t size, cl_uint count,
+                                   events after, cl_event* event) {
         return trace("clEnqueueFillBuffer", queue, fill_work(size), nullptr, CL_FALSE, event,
-                     with_event(next.clEnqueueFillBuffer, queue, buffer, pattern, pattern_size, offset, size, count, after));
+                     with_event(next.clEnqueueFillBuffer, queue, buffer, pattern, pattern_size,
+                                offset, size, count, after));
     };
-    table.clEnqueueSVMMemcpy = [](queue_t queue, cl_bool blocking, void* to, const void* from, size_t size, cl_uint count,
-                                  events after, cl_event* event) {
-        return trace("clEnqueueSVMMemcpy", queue, copy_work(copy_direction::unknown, size), nullptr, blocking, event,
-                     with_event(next.clEnqueueSVMMemcpy, queue, blocking, to, from, size, count, after));
+    table.clEnqueueSVMMemcpy = [](queue_t queue, cl_bool blocking, void* to, const void* from,
+                                  size_t size, cl_uint count, events after, cl_event* event) {
+        return trace(
+            "clEnqueueSVMMemcpy", queue, copy_work(copy_direction::unknown, size), nullptr,
+            blocking, event,
+            with_event(next.clEnqueueSVMMemcpy, queue, blocking, to, from, size, count, after));
     };
-    table.clEnqueueSVMMemFill = [](queue_t queue, void* to, const void* pattern, size_t pattern_size, size_t size,
-                                   cl_uint count, events after, cl_event* event) {
+    table.clEnqueueSVMMemFill = [](queue_t queue, void* to, const void* pattern,
+                                   size_t pattern_size, size_t size, cl_uint count, events after,
+                                   cl_event* event) {
         return trace("clEnqueueSVMMemFill", queue, fill_work(size), nullptr, CL_FALSE, event,
-                     with_event(next.clEnqueueSVMMemFill, queue, to, pattern, pattern_size, size, count, after));
+                     with_event(next.clEnqueueSVMMemFill, queue, to, pattern, pattern_size, size,
+                                count, after));
     };
 }
 
@@ -217,14 +255,17 @@ void install_waits(cl_icd_dispatch& table) {
         return trace_wait("clFinish", queue, true, [&] { return next.clFinish(queue); });
     };
     table.clWaitForEvents = [](cl_uint count, const cl_event* events) {
-        return trace_wait("clWaitForEvents", nullptr, false, [&] { return next.clWaitForEvents(count, events); });
+        return trace_wait("clWaitForEvents", nullptr, false,
+                          [&] { return next.clWaitForEvents(count, events); });
     };
-    table.clEnqueueMapBuffer = [](cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map_flags flags, size_t offset,
-                                  size_t size, cl_uint count, const cl_event* after, cl_event* event, cl_int* code_out) {
+    table.clEnqueueMapBuffer = [](cl_command_queue queue, cl_mem buffer, cl_bool blocking,
+                                  cl_map_flags flags, size_t offset, size_t size, cl_uint count,
+                                  const cl_event* after, cl_event* event, cl_int* code_out) {
         void* mapped = nullptr;
         cl_int code = CL_SUCCESS;
         const auto map = [&] {
-            mapped = next.clEnqueueMapBuffer(queue, buffer, blocking, flags, offset, size, count, after, event, &code);
+            mapped = next.clEnqueueMapBuffer(queue, buffer, blocking, flags, offset, size, count,
+                                             after, event, &code);
             return code;
         };
         if (blocking) {

@@ -72,7 +72,8 @@ struct checked<Entry, Result(CL_API_CALL*)(Parameters...)> {
     static Result CL_API_CALL call(Parameters... given) {
         std::tuple<Parameters...> arguments(given...);
         cl_command_queue queue = nullptr;
-        if constexpr (std::is_same_v<std::tuple_element_t<0, decltype(arguments)>, cl_command_queue>) {
+        if constexpr (std::is_same_v<std::tuple_element_t<0, decltype(arguments)>,
+                                     cl_command_queue>) {
             queue = std::get<0>(arguments);
         }
         if constexpr (std::is_same_v<Result, cl_int>) {
@@ -99,15 +100,21 @@ void install_check(cl_icd_dispatch& table, const char* name) {
 
 }  // namespace
 
-void note_result(const char* call, cl_int code, cl_command_queue queue, bool waited, std::uint64_t launch_id) noexcept {
+void note_result(const char* call, cl_int code, cl_command_queue queue, bool waited,
+                 std::uint64_t launch_id) noexcept {
     if (code == CL_SUCCESS || !runtime->running()) return;
     // OpenCL has no code for a fault. A wait reports one as a lack of resources, a queue gone bad,
     // or a code of the vendor's own.
     const queue_facts facts = facts_of(queue);
-    const bool device_failed = code == CL_OUT_OF_RESOURCES || !name_of(code) || (code == CL_INVALID_COMMAND_QUEUE && facts.valid);
-    const bool fault = code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST || (waited && device_failed);
-    const abi::error_event event{call, code, name_of(code), fault ? abi::error_kind::fault : abi::error_kind::refused,
-                                 facts.key, launch_id != 0, launch_id};
+    const bool device_failed = code == CL_OUT_OF_RESOURCES || !name_of(code) ||
+                               (code == CL_INVALID_COMMAND_QUEUE && facts.valid);
+    const bool fault =
+        code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST || (waited && device_failed);
+    const abi::error_event event{
+        call,          code,
+        name_of(code), fault ? abi::error_kind::fault : abi::error_kind::refused,
+        facts.key,     launch_id != 0,
+        launch_id};
     runtime->failed(&event);
 }
 

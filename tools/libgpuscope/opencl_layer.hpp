@@ -34,7 +34,8 @@ void note_result(const char* call, cl_int code, cl_command_queue queue, bool wai
                  std::uint64_t launch_id = 0) noexcept;
 
 /// The protocol of every clGet...Info function.
-inline cl_int answer_query(const void* value, size_t size, size_t room, void* out, size_t* size_out) {
+inline cl_int answer_query(const void* value, size_t size, size_t room, void* out,
+                           size_t* size_out) {
     if (out && room < size) return CL_INVALID_VALUE;
     if (out && size) std::memcpy(out, value, size);
     if (size_out) *size_out = size;

@@ -34,8 +34,10 @@ void describe(cl_device_id device, std::uint32_t index) {
     constexpr cl_device_info uuid_query = 0x106A;  // CL_DEVICE_UUID_KHR
     char name[1024] = {};
     unsigned char uuid[16] = {};
-    if (next.clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name - 1, name, nullptr) != CL_SUCCESS) name[0] = 0;
-    const bool has_uuid = next.clGetDeviceInfo(device, uuid_query, sizeof uuid, uuid, nullptr) == CL_SUCCESS;
+    if (next.clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name - 1, name, nullptr) != CL_SUCCESS)
+        name[0] = 0;
+    const bool has_uuid =
+        next.clGetDeviceInfo(device, uuid_query, sizeof uuid, uuid, nullptr) == CL_SUCCESS;
     runtime->describe_device(index, name, has_uuid ? uuid : nullptr);
 }
 
@@ -43,7 +45,8 @@ queue_facts remember(cl_command_queue queue, queue_state state) {
     cl_device_id device = nullptr;
     cl_context context = nullptr;
     cl_command_queue_properties flags = 0;
-    if (next.clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &device, nullptr) != CL_SUCCESS) {
+    if (next.clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &device,
+                                   nullptr) != CL_SUCCESS) {
         return {};
     }
     next.clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, nullptr);
@@ -51,10 +54,14 @@ queue_facts remember(cl_command_queue queue, queue_state state) {
 
     std::unique_lock held(known().mutex);
     std::vector<cl_device_id>& devices = known().devices;
-    const auto index = static_cast<std::uint32_t>(std::find(devices.begin(), devices.end(), device) - devices.begin());
+    const auto index = static_cast<std::uint32_t>(
+        std::find(devices.begin(), devices.end(), device) - devices.begin());
     const bool is_new = index == devices.size();
     if (is_new) devices.push_back(device);
-    const queue_facts facts{true, !(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE), index, {key_of(context), key_of(queue)}};
+    const queue_facts facts{true,
+                            !(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE),
+                            index,
+                            {key_of(context), key_of(queue)}};
     state.facts = facts;
     known().queues[queue] = std::move(state);
     held.unlock();
@@ -65,8 +72,9 @@ queue_facts remember(cl_command_queue queue, queue_state state) {
 /// Tries `with_profiling`, if that adds anything. Should it fail, the program gets the very queue
 /// or error that it would have got without us.
 template <class WithProfiling, class AsAsked>
-cl_command_queue create(const char* call, cl_command_queue_properties flags, const cl_queue_properties* list,
-                        cl_int* code_out, WithProfiling with_profiling, AsAsked as_asked) {
+cl_command_queue create(const char* call, cl_command_queue_properties flags,
+                        const cl_queue_properties* list, cl_int* code_out,
+                        WithProfiling with_profiling, AsAsked as_asked) {
     if (!runtime->running()) return as_asked(code_out);
     cl_command_queue queue = nullptr;
     cl_int code = CL_SUCCESS;
@@ -81,23 +89,28 @@ cl_command_queue create(const char* call, cl_command_queue_properties flags, con
     detail::guarded([&] {
         queue_state state;
         state.profiling_is_ours = profiling_is_ours;
-        for (; list && list[0]; list += 2) state.asked_for.insert(state.asked_for.end(), list, list + 2);
+        for (; list && list[0]; list += 2)
+            state.asked_for.insert(state.asked_for.end(), list, list + 2);
         if (list) state.asked_for.push_back(0);
         remember(queue, std::move(state));
     });
     return queue;
 }
 
-cl_command_queue CL_API_CALL create_queue(cl_context context, cl_device_id device, cl_command_queue_properties flags,
-                                          cl_int* code_out) {
+cl_command_queue CL_API_CALL create_queue(cl_context context, cl_device_id device,
+                                          cl_command_queue_properties flags, cl_int* code_out) {
     return create(
         "clCreateCommandQueue", flags, nullptr, code_out,
-        [&](cl_int* code) { return next.clCreateCommandQueue(context, device, flags | CL_QUEUE_PROFILING_ENABLE, code); },
+        [&](cl_int* code) {
+            return next.clCreateCommandQueue(context, device, flags | CL_QUEUE_PROFILING_ENABLE,
+                                             code);
+        },
         [&](cl_int* code) { return next.clCreateCommandQueue(context, device, flags, code); });
 }
 
 cl_command_queue CL_API_CALL create_queue_with_properties(cl_context context, cl_device_id device,
-                                                          const cl_queue_properties* list, cl_int* code_out) {
+                                                          const cl_queue_properties* list,
+                                                          cl_int* code_out) {
     const cl_queue_properties* flags = nullptr;
     for (const cl_queue_properties* at = list; at && at[0]; at += 2) {
         if (at[0] == CL_QUEUE_PROPERTIES) flags = at + 1;
@@ -105,14 +118,17 @@ cl_command_queue CL_API_CALL create_queue_with_properties(cl_context context, cl
     const auto with_profiling = [&](cl_int* code) {
         std::vector<cl_queue_properties> changed;
         for (const cl_queue_properties* at = list; at && at[0]; at += 2) {
-            changed.insert(changed.end(), {at[0], at + 1 == flags ? at[1] | CL_QUEUE_PROFILING_ENABLE : at[1]});
+            changed.insert(changed.end(),
+                           {at[0], at + 1 == flags ? at[1] | CL_QUEUE_PROFILING_ENABLE : at[1]});
         }
         if (!flags) changed.insert(changed.end(), {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE});
         changed.push_back(0);
         return next.clCreateCommandQueueWithProperties(context, device, changed.data(), code);
     };
-    return create("clCreateCommandQueueWithProperties", flags ? *flags : 0, list, code_out, with_profiling,
-                  [&](cl_int* code) { return next.clCreateCommandQueueWithProperties(context, device, list, code); });
+    return create("clCreateCommandQueueWithProperties", flags ? *flags : 0, list, code_out,
+                  with_profiling, [&](cl_int* code) {
+                      return next.clCreateCommandQueueWithProperties(context, device, list, code);
+                  });
 }
 
 /// Calls `use` with the queue's state if profiling is on only because of us.
@@ -125,34 +141,40 @@ void if_profiling_is_ours(cl_command_queue queue, Use use) {
     });
 }
 
-cl_int CL_API_CALL get_queue_info(cl_command_queue queue, cl_command_queue_info what, size_t room, void* out,
-                                  size_t* size_out) {
+cl_int CL_API_CALL get_queue_info(cl_command_queue queue, cl_command_queue_info what, size_t room,
+                                  void* out, size_t* size_out) {
     const bool is_list = what == CL_QUEUE_PROPERTIES_ARRAY;
-    // Our list may not fit the program's buffer; still ask, to learn whether the driver knows the query.
+    // Our list may not fit the program's buffer; still ask, to learn whether the driver knows the
+    // query.
     if (is_list && next.clGetCommandQueueInfo(queue, what, 0, nullptr, nullptr) == CL_SUCCESS) {
         cl_int code = 1;
         if_profiling_is_ours(queue, [&](const queue_state& state) {
-            code = answer_query(state.asked_for.data(), state.asked_for.size() * sizeof(cl_queue_properties), room, out, size_out);
+            code = answer_query(state.asked_for.data(),
+                                state.asked_for.size() * sizeof(cl_queue_properties), room, out,
+                                size_out);
         });
         if (code <= CL_SUCCESS) return code;
     }
     const cl_int code = next.clGetCommandQueueInfo(queue, what, room, out, size_out);
     if (code == CL_SUCCESS && what == CL_QUEUE_PROPERTIES && out) {
         if_profiling_is_ours(queue, [&](const queue_state&) {
-            *static_cast<cl_command_queue_properties*>(out) &= ~cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE};
+            *static_cast<cl_command_queue_properties*>(out) &=
+                ~cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE};
         });
     }
     return code;
 }
 
-cl_int CL_API_CALL get_event_profiling_info(cl_event event, cl_profiling_info what, size_t room, void* out,
-                                            size_t* size_out) {
+cl_int CL_API_CALL get_event_profiling_info(cl_event event, cl_profiling_info what, size_t room,
+                                            void* out, size_t* size_out) {
     cl_command_queue queue = nullptr;
     bool hidden = false;
-    if (next.clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &queue, nullptr) == CL_SUCCESS) {
+    if (next.clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &queue,
+                            nullptr) == CL_SUCCESS) {
         if_profiling_is_ours(queue, [&](const queue_state&) { hidden = true; });
     }
-    return hidden ? CL_PROFILING_INFO_NOT_AVAILABLE : next.clGetEventProfilingInfo(event, what, room, out, size_out);
+    return hidden ? CL_PROFILING_INFO_NOT_AVAILABLE
+                  : next.clGetEventProfilingInfo(event, what, room, out, size_out);
 }
 
 }  // namespace

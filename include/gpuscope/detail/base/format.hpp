@@ -12,6 +12,9 @@
 #if !defined(FMT_VERSION) && !defined(FMT_HEADER_ONLY) && !defined(FMT_SHARED) && \
     !defined(GPUSCOPE_FMT_LINKED)
 #define FMT_HEADER_ONLY 1
+#if defined(__NVCC__) && !__has_include(<fmt/base.h>)
+#define FMT_CONSTEVAL  // as C++20, nvcc rejects fmt 9's checks of its own format strings
+#endif
 #endif
 #if __has_include(<fmt/base.h>)
 #include <fmt/format.h>

@@ -55,7 +55,9 @@ GPUSCOPE_COLD inline text after(text whole, text marker) {
     return at == npos ? text() : slice(whole, at + marker.size());
 }
 
-GPUSCOPE_COLD inline text file_name_of(text path) { return slice(path, path.view().rfind('/') + 1); }
+GPUSCOPE_COLD inline text file_name_of(text path) {
+    return slice(path, path.view().rfind('/') + 1);
+}
 
 GPUSCOPE_COLD inline text directory_of(text path) {
     const size_t slash = path.view().rfind('/');

@@ -20,8 +20,11 @@ struct backend_status {
 
 /// For a back end that was asked for counters and has no way to read them.
 GPUSCOPE_COLD inline reason counters_not_collected(arena& memory, const char* evidence) {
-    reason why{"counters.unsupported", "gpuscope " GPUSCOPE_VERSION " does not read them", {},
-               "no hardware counters; kernel times are unaffected", "use the vendor's profiler for counters"};
+    reason why{"counters.unsupported",
+               "gpuscope " GPUSCOPE_VERSION " does not read them",
+               {},
+               "no hardware counters; kernel times are unaffected",
+               "use the vendor's profiler for counters"};
     memory.append(why.evidence, evidence);
     return why;
 }

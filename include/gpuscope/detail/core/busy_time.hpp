@@ -43,7 +43,9 @@ private:
         i64 start, end;
     };
 
-    static int by_start(const interval& a, const interval& b) { return larger_first(b.start, a.start); }
+    static int by_start(const interval& a, const interval& b) {
+        return larger_first(b.start, a.start);
+    }
 
     void sort() {
         if (!sorted_) sort_rows<by_start>(intervals_);
@@ -66,7 +68,8 @@ private:
     /// Settles the time before the newer half begins.
     GPUSCOPE_NOINLINE void make_room(arena& memory) {
         if (!intervals_.items) {
-            intervals_.items = static_cast<interval*>(memory.allocate(2 * window * sizeof(interval)));
+            intervals_.items =
+                static_cast<interval*>(memory.allocate(2 * window * sizeof(interval)));
             return;
         }
         sort();

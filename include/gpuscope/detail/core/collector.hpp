@@ -161,7 +161,8 @@ public:
             format_to(printed, "{}{:02x}", {i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]});
         }
         const os::lock held(core.totals_mutex);
-        const device_identity identity{index, core.memory.copy(device_name), core.memory.copy(printed)};
+        const device_identity identity{index, core.memory.copy(device_name),
+                                       core.memory.copy(printed)};
         core.memory.append(identities) = identity;
     }
 

@@ -44,12 +44,19 @@ public:
             return nullptr;
         }
 
-        logged_error added{memory_.copy(event.call), event.code,
-                           memory_.copy(event.code_name ? event.code_name : ""), event.kind, &path,
-                           event.queue.stream, {}, {}, 1};
+        logged_error added{memory_.copy(event.call),
+                           event.code,
+                           memory_.copy(event.code_name ? event.code_name : ""),
+                           event.kind,
+                           &path,
+                           event.queue.stream,
+                           {},
+                           {},
+                           1};
         if (event.kind != abi::error_kind::inherited) {
             added.suspects = recent.latest(event.queue, event.kind == abi::error_kind::fault);
-            // A fault is pinned on the launch that sync waited for only if no other could be behind it.
+            // A fault is pinned on the launch that sync waited for only if no other could be behind
+            // it.
             if (launch && (!caught_by_sync || added.suspects.count == 1)) added.culprit = *launch;
             latest_origin_ = errors_.count;
         } else if (!errors_.empty() && errors_[latest_origin_].code == event.code) {

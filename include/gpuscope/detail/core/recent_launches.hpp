@@ -48,8 +48,8 @@ public:
         for (u64 at = first_unsettled_; at < count_; ++at) {
             launch_note& note = ring_[at % capacity];
             const bool waited_for =
-                same_context(note.queue, drained) &&
-                (drained.stream == abi::queue_key::no_stream || drained.stream == note.queue.stream);
+                same_context(note.queue, drained) && (drained.stream == abi::queue_key::no_stream ||
+                                                      drained.stream == note.queue.stream);
             if (waited_for && note.number <= launches_before) note.settled = true;
             if (note.settled && at == first_unsettled_) ++first_unsettled_;
         }
@@ -63,7 +63,8 @@ public:
             bool skip = note.refused || (only_unsettled && note.settled) ||
                         !same_context(note.queue, queue);
             for (size_t i = 0; i < found.count; ++i) {
-                skip |= found.launches[i].kernel == note.kernel && found.launches[i].path == note.path;
+                skip |=
+                    found.launches[i].kernel == note.kernel && found.launches[i].path == note.path;
             }
             if (!skip) found.launches[found.count++] = note;
         }

@@ -27,13 +27,15 @@ public:
         add_scopes();
 
         if (tree.overflowed) {
-            memory_.append(values_.notes,
-                           "Scopes beyond {} paths, {} levels or 4 MiB of names are summed as (other).",
-                           {scope_paths::max_paths, scope_paths::max_depth});
+            memory_.append(
+                values_.notes,
+                "Scopes beyond {} paths, {} levels or 4 MiB of names are summed as (other).",
+                {scope_paths::max_paths, scope_paths::max_depth});
         }
         if (const i64 count = abandoned_steps.load(std::memory_order_relaxed)) {
             memory_.append(values_.notes,
-                           "gpuscope ran out of memory {} times; all totals are lower bounds.", {count});
+                           "gpuscope ran out of memory {} times; all totals are lower bounds.",
+                           {count});
         }
     }
 
@@ -53,7 +55,8 @@ private:
 
         const i64 outstanding = events.outstanding_with_totals_locked();
         const lost_counts lost{events.totals->dropped, events.totals->untimed,
-                               values_.complete ? outstanding : 0, values_.complete ? 0 : outstanding};
+                               values_.complete ? outstanding : 0,
+                               values_.complete ? 0 : outstanding};
         values_.lost.dropped += lost.dropped;
         values_.lost.untimed += lost.untimed;
         values_.lost.missing += lost.missing;
@@ -73,8 +76,8 @@ private:
         } else {
             kernels.state = measured || lost.pending ? "ok" : "unused";
         }
-        const bool in_use = status.in_use || measured || events.saw_launch() ||
-                            core_.options.names(events.name);
+        const bool in_use =
+            status.in_use || measured || events.saw_launch() || core_.options.names(events.name);
         add_capability(events.name, "kernels", in_use, kernels);
         add_counters(events.name, in_use, status.counters, first_device);
 
@@ -87,7 +90,8 @@ private:
         }
     }
 
-    GPUSCOPE_COLD void add_capability(text backend, const char* name, bool in_use, capability_row row) {
+    GPUSCOPE_COLD void add_capability(text backend, const char* name, bool in_use,
+                                      capability_row row) {
         row.backend = backend;
         row.name = name;
         row.in_use = in_use;
@@ -165,20 +169,26 @@ private:
     }
 
     GPUSCOPE_COLD reason explain_loss(const lost_counts& lost, bool faulted) {
-        reason why{"records.lost", "some GPU work was not measured", {},
-                   "counts and times are lower bounds", {}};
+        reason why{"records.lost",
+                   "some GPU work was not measured",
+                   {},
+                   "counts and times are lower bounds",
+                   {}};
         list<text> remedies;
-        if (faulted) memory_.append(remedies, "mend the fault, which takes the times of earlier work too");
+        if (faulted)
+            memory_.append(remedies, "mend the fault, which takes the times of earlier work too");
         if (lost.dropped) {
             memory_.append(why.evidence, "the vendor's library dropped {} records", {lost.dropped});
             memory_.append(remedies, "free some host and device memory, or pause() around bursts");
         }
-        if (lost.untimed) memory_.append(why.evidence, "{} records came without times", {lost.untimed});
+        if (lost.untimed)
+            memory_.append(why.evidence, "{} records came without times", {lost.untimed});
         if (lost.missing) memory_.append(why.evidence, "{} launches had no record", {lost.missing});
         if (!faulted && lost.untimed + lost.missing > 0) {
-            memory_.append(remedies,
-                           "wait for the GPU before the program ends; if it does already, free some "
-                           "device memory or update the vendor's library");
+            memory_.append(
+                remedies,
+                "wait for the GPU before the program ends; if it does already, free some "
+                "device memory or update the vendor's library");
         }
         why.remedy = memory_.join(remedies, "; ");
         return why;
@@ -194,7 +204,8 @@ private:
     /// After a reset or a pause, an empty scope is kept only as the way to one that is not.
     GPUSCOPE_COLD static bool is_reported(const scope_path& path) {
         if (has_own_figures(path)) return true;
-        for (const scope_path* child = path.first_child; child && path.depth; child = child->next_sibling) {
+        for (const scope_path* child = path.first_child; child && path.depth;
+             child = child->next_sibling) {
             if (is_reported(*child)) return true;
         }
         return false;
@@ -206,7 +217,8 @@ private:
         const double ns_per_tick = core_.scopes.clock().ns_per_tick();
         for (const scope_path* path = &core_.scopes.root(); path; path = path->next_in_tree()) {
             if (!is_reported(*path)) continue;
-            fill_scope_row(memory_, memory_.append(values_.scopes), *path, ns_per_tick, gpu_measured);
+            fill_scope_row(memory_, memory_.append(values_.scopes), *path, ns_per_tick,
+                           gpu_measured);
         }
     }
 

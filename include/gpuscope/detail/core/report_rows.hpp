@@ -41,7 +41,8 @@ GPUSCOPE_COLD inline void append_launch_rows(arena& memory, list<launch_row>& ro
     }
 }
 
-GPUSCOPE_COLD inline error_row make_error_row(arena& memory, text backend, const logged_error& error) {
+GPUSCOPE_COLD inline error_row make_error_row(arena& memory, text backend,
+                                              const logged_error& error) {
     constexpr const char* kinds[] = {"refused", "inherited", "fault"};
     error_row row;
     row.backend = backend;
@@ -73,7 +74,8 @@ Row& append_tally(arena& memory, list<Row>& rows, const tally& work) {
     return row;
 }
 
-GPUSCOPE_COLD inline void fill_kernel_row(arena& memory, kernel_row& row, const kernel_totals& totals) {
+GPUSCOPE_COLD inline void fill_kernel_row(arena& memory, kernel_row& row,
+                                          const kernel_totals& totals) {
     row.name = totals.kernel->name;
     row.symbol = totals.kernel->symbol;
     row.other = totals.kernel->other;
@@ -92,16 +94,19 @@ GPUSCOPE_COLD inline void fill_kernel_row(arena& memory, kernel_row& row, const 
         set_extents(shape, known);
         if (known.registers >= 0) shape.registers = known.registers;
         if (known.static_shared_bytes >= 0) shape.static_shared_bytes = known.static_shared_bytes;
-        if (known.dynamic_shared_bytes >= 0) shape.dynamic_shared_bytes = known.dynamic_shared_bytes;
+        if (known.dynamic_shared_bytes >= 0)
+            shape.dynamic_shared_bytes = known.dynamic_shared_bytes;
     }
     sort_rows<by_falling_time<shape_row>>(row.shapes);
-    if (totals.shapes.other.count) append_tally(memory, row.shapes, totals.shapes.other).other = true;
+    if (totals.shapes.other.count)
+        append_tally(memory, row.shapes, totals.shapes.other).other = true;
 
     for (const auto* entry = totals.scopes.first; entry; entry = entry->next) {
         append_tally(memory, row.scopes, entry->work).path = entry->key->names(memory);
     }
     sort_rows<by_falling_time<kernel_scope_row>>(row.scopes);
-    if (totals.scopes.other.count) append_tally(memory, row.scopes, totals.scopes.other).other = true;
+    if (totals.scopes.other.count)
+        append_tally(memory, row.scopes, totals.scopes.other).other = true;
 }
 
 GPUSCOPE_COLD inline void append_transfer_row(arena& memory, list<transfer_row>& rows, i64 device,

@@ -37,10 +37,9 @@ public:
         if (thread_scopes* const thread = this_thread.scopes) {
             const scope_path* const innermost = thread->innermost().path;
             const u64 hash = hash_bytes(name.data(), name.size());
-            scope_node* const node =
-                thread->find(parent ? parent : innermost, hash, [&](const scope_name& known) {
-                    return known.hash == hash && known.value == name;
-                });
+            scope_node* const node = thread->find(
+                parent ? parent : innermost, hash,
+                [&](const scope_name& known) { return known.hash == hash && known.value == name; });
             if (node) return thread->open(*node, clock_);
         }
         abi::scope_site site{name.data(), name.size(), file, line, nullptr};
@@ -61,7 +60,8 @@ public:
     }
 
     void declare_work(double bytes, double flops) noexcept {
-        if (!this_thread.scopes && !stopped() && !inside_gpuscope) guarded([this] { adopt_thread(); });
+        if (!this_thread.scopes && !stopped() && !inside_gpuscope)
+            guarded([this] { adopt_thread(); });
         if (!this_thread.scopes) return;
         constexpr double limit = 1e30;  // also false for NaN
         scope_node& node = this_thread.scopes->innermost();
@@ -122,7 +122,8 @@ private:
     static constexpr u64 never = ~u64{0};
     static inline thread_local thread_link this_thread{};
 
-    GPUSCOPE_COLD scope_frame* enter_first_time(abi::scope_site& site, scope_path* parent) noexcept {
+    GPUSCOPE_COLD scope_frame* enter_first_time(abi::scope_site& site,
+                                                scope_path* parent) noexcept {
         scope_frame* frame = nullptr;
         if (stopped() || inside_gpuscope) return frame;
         guarded([&] {

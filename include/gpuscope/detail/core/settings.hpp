@@ -80,7 +80,8 @@ GPUSCOPE_COLD inline void parse_mode(arena& memory, text value, settings& parsed
             memory.append(unknown, "\"{}\"", {slice(typed, 0, 40)});
         }
         if (is_one_of(word, "trace level_zero")) {
-            memory.append(parsed.complaints, "GPUSCOPE={} is not part of release {}; the rest applies",
+            memory.append(parsed.complaints,
+                          "GPUSCOPE={} is not part of release {}; the rest applies",
                           {word, GPUSCOPE_VERSION});
         }
     }
@@ -92,7 +93,8 @@ GPUSCOPE_COLD inline void parse_mode(arena& memory, text value, settings& parsed
     }
     if (parsed.on && !off_word.empty()) {
         memory.append(parsed.complaints,
-                      "GPUSCOPE has \"{}\" beside words that mean on, so gpuscope is on", {off_word});
+                      "GPUSCOPE has \"{}\" beside words that mean on, so gpuscope is on",
+                      {off_word});
     }
 }
 
@@ -104,7 +106,8 @@ GPUSCOPE_COLD inline maybe<i64> parse_duration(text value) {
     const size_t point = number.view().find_first_of(".,");
     const text whole = slice(number, 0, point);
     const text fraction = point == npos ? text() : slice(number, point + 1);
-    const bool could_be_thousands = fraction.size() == 3 && number.view()[point] == ',' && whole != "0";
+    const bool could_be_thousands =
+        fraction.size() == 3 && number.view()[point] == ',' && whole != "0";
     if (could_be_thousands || whole.size() > 7 || whole.size() + fraction.size() == 0) return {};
     if (fraction.view().find_first_of(".,") != npos) return {};
 
@@ -126,10 +129,11 @@ GPUSCOPE_COLD inline void parse_interval(arena& memory, text value, settings& pa
     if (interval && (*interval == 0 || *interval >= 10 * millisecond)) {
         parsed.interval_ns = *interval;
     } else {
-        memory.append(parsed.complaints,
-                      "GPUSCOPE_INTERVAL is \"{}\"; it takes seconds from 0.01 up, such as 2.5, or 0 "
-                      "for no snapshots. Using 10",
-                      {slice(typed, 0, 40)});
+        memory.append(
+            parsed.complaints,
+            "GPUSCOPE_INTERVAL is \"{}\"; it takes seconds from 0.01 up, such as 2.5, or 0 "
+            "for no snapshots. Using 10",
+            {slice(typed, 0, 40)});
     }
 }
 

@@ -71,7 +71,8 @@ public:
     }
 
     /// Call with the scope timer's lock held, since reports walk the list of nodes.
-    GPUSCOPE_COLD scope_node& add(const scope_path& parent, const scope_name& name, scope_path& path) {
+    GPUSCOPE_COLD scope_node& add(const scope_path& parent, const scope_name& name,
+                                  scope_path& path) {
         if (2 * (node_count_ + 1) > slot_mask_) grow();
         auto& node = memory_.make<scope_node>();
         node.parent = &parent;
@@ -102,7 +103,8 @@ public:
     }
 
     static i64 elapsed(const scope_frame& frame, u64 now) {
-        return static_cast<i64>(os::ticks_between(frame.start.load(std::memory_order_relaxed), now));
+        return static_cast<i64>(
+            os::ticks_between(frame.start.load(std::memory_order_relaxed), now));
     }
 
     /// Adds this thread's counters to each path's `host` and `open`, open scopes up to `now`.
@@ -110,8 +112,8 @@ public:
     GPUSCOPE_COLD void add_to_paths(u64 now, u64 since) const {
         // Counters before frames: a scope that closes in between is then missed, never doubled.
         for (const scope_node* node = &root_; node; node = node->next) {
-            node->path->host.add({node->calls.read(), node->ticks.read(), node->declared_bytes.read(),
-                                  node->declared_flops.read()});
+            node->path->host.add({node->calls.read(), node->ticks.read(),
+                                  node->declared_bytes.read(), node->declared_flops.read()});
         }
         for (size_t i = 1; i <= max_frames; ++i) {
             const scope_node* const node = frames_[i].node.load(std::memory_order_acquire);

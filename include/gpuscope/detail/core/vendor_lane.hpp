@@ -14,7 +14,8 @@ public:
     /// free, and not waited for.
     GPUSCOPE_COLD os::outcome run(os::task work, i64 limit) {
         const i64 start = os::steady_ns();
-        for (os::deadline end(limit); busy_.exchange(true);) {
+        // A call that has outlasted one deadline is not given a whole second one.
+        for (os::deadline end(overdue_ ? limit / 4 : limit); busy_.exchange(true);) {
             if (!end.wait()) return os::outcome::timed_out;
         }
         work_ = work;
@@ -24,6 +25,7 @@ public:
             result = os::run_on_thread(os::task_of<&vendor_lane::serve>(*this), left);
         });
         if (result == os::outcome::no_thread) busy_ = false;
+        overdue_ = limit > 0 && result == os::outcome::timed_out;
         return result;
     }
 
@@ -34,6 +36,7 @@ private:
     }
 
     std::atomic<bool> busy_{false};
+    std::atomic<bool> overdue_{false};
     os::task work_{};
 };
 

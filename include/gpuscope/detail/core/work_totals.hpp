@@ -80,7 +80,8 @@ public:
         constexpr u64 max_duration = u64{1} << 53U;
         const auto start = static_cast<i64>(record.start_ns);
         const auto end = static_cast<i64>(record.end_ns);
-        const bool timed = start > 0 && end >= start && record.end_ns - record.start_ns < max_duration;
+        const bool timed =
+            start > 0 && end >= start && record.end_ns - record.start_ns < max_duration;
         const tally one{1, timed, timed ? end - start : 0, static_cast<i64>(record.bytes)};
 
         device_totals& device = device_at(record.device_index);
@@ -144,7 +145,8 @@ private:
                     const tally& one) {
         if (one.timed_count) {
             totals.durations.add(memory_, one.total_ns);
-            if (!totals.work.timed_count || one.total_ns < totals.min_ns) totals.min_ns = one.total_ns;
+            if (!totals.work.timed_count || one.total_ns < totals.min_ns)
+                totals.min_ns = one.total_ns;
             if (one.total_ns > totals.max_ns) totals.max_ns = one.total_ns;
         }
         totals.work.add(one);

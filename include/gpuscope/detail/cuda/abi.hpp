@@ -31,12 +31,13 @@ constexpr int capture_wrong_thread = 908;
 
 /// Faults on the device. Every later call in the context returns the same code.
 constexpr bool is_sticky(int code) {
-    return code == 226 || code == 700 || code == 702 || code == 710 || (code >= 714 && code <= 719) ||
-           code == 721 || code == 810 || code == 911;
+    return code == 226 || code == 700 || code == 702 || code == 710 ||
+           (code >= 714 && code <= 719) || code == 721 || code == 810 || code == 911;
 }
 
 namespace cupti_code {
 constexpr int success = 0;
+constexpr int invalid_parameter = 1;
 constexpr int invalid_device = 2;
 constexpr int max_limit_reached = 12;
 constexpr int not_initialized = 15;
@@ -148,9 +149,9 @@ struct profiler_initialize_params {
     void* reserved = nullptr;
 };
 
-/// `size` is that of CUPTI 12.2; 12.1 ends at `confidential_compute`.
+/// CUPTI takes only sizes that some release had, counted to the end of the last field.
 struct device_supported_params {
-    size_t size = 0;
+    size_t size = 52;
     void* reserved = nullptr;
     int device = 0;
     u32 is_supported = 0, architecture = 0, sli = 0, virtual_gpu = 0, confidential_compute = 0;
@@ -175,15 +176,15 @@ using buffer_complete_function = void (*)(void* context, u32 stream, std::uint8_
 // Each list gives a function's name in the library, our name for it, and its parameters. All
 // return a status code.
 
-#define GPUSCOPE_DRIVER_FUNCTIONS(X)                           \
-    X(cuInit, init, (unsigned))                                \
-    X(cuDriverGetVersion, get_version, (int*))                 \
-    X(cuGetErrorName, get_error_name, (int, const char**))     \
-    X(cuDeviceGetCount, get_device_count, (int*))              \
-    X(cuDeviceGetName, get_device_name, (char*, int, int))     \
-    X(cuDeviceGetUuid, get_device_uuid, (unsigned char*, int)) \
+#define GPUSCOPE_DRIVER_FUNCTIONS(X)                                \
+    X(cuInit, init, (unsigned))                                     \
+    X(cuDriverGetVersion, get_version, (int*))                      \
+    X(cuGetErrorName, get_error_name, (int, const char**))          \
+    X(cuDeviceGetCount, get_device_count, (int*))                   \
+    X(cuDeviceGetName, get_device_name, (char*, int, int))          \
+    X(cuDeviceGetUuid, get_device_uuid, (unsigned char*, int))      \
     X(cuDeviceGetUuid_v2, get_instance_uuid, (unsigned char*, int)) \
-    X(cuDeviceGetAttribute, get_attribute, (int*, int, int))   \
+    X(cuDeviceGetAttribute, get_attribute, (int*, int, int))        \
     X(cuStreamSynchronize, synchronize_stream, (void*))
 
 #define GPUSCOPE_CUPTI_FUNCTIONS(X)                                                  \
@@ -200,12 +201,12 @@ using buffer_complete_function = void (*)(void* context, u32 stream, std::uint8_
     X(cuptiActivityGetNextRecord, next_record, (std::uint8_t*, size_t, const u32**)) \
     X(cuptiActivityGetNumDroppedRecords, take_dropped_count, (void*, u32, size_t*))
 
-#define GPUSCOPE_OPTIONAL_CUPTI_FUNCTIONS(X)                                                    \
+#define GPUSCOPE_OPTIONAL_CUPTI_FUNCTIONS(X)                                                      \
     X(cuptiSubscribe_v2, subscribe_named, (void**, callback_function, void*, subscriber_params*)) \
-    X(cuptiGetResultString, get_result_name, (int, const char**))                               \
-    X(cuptiGetDeviceId, get_device_of_context, (void*, u32*))                                   \
-    X(cuptiProfilerInitialize, initialize_profiler, (profiler_initialize_params*))              \
-    X(cuptiProfilerDeviceSupported, check_device, (device_supported_params*))                   \
+    X(cuptiGetResultString, get_result_name, (int, const char**))                                 \
+    X(cuptiGetDeviceId, get_device_of_context, (void*, u32*))                                     \
+    X(cuptiProfilerInitialize, initialize_profiler, (profiler_initialize_params*))                \
+    X(cuptiProfilerDeviceSupported, check_device, (device_supported_params*))                     \
     X(cuptiProfilerGetCounterAvailability, get_counter_availability, (counter_availability_params*))
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator

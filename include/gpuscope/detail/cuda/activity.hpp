@@ -43,7 +43,8 @@ inline bool translate_record(const u32* raw, abi::work_record& work) {
                       kernel.dynamic_shared_bytes};
         return true;
     }
-    if (*raw != copy_activity && *raw != peer_copy_activity && *raw != memset_activity) return false;
+    if (*raw != copy_activity && *raw != peer_copy_activity && *raw != memset_activity)
+        return false;
     const auto& transfer = *reinterpret_cast<const transfer_record*>(raw);
     work.launch_id = *raw == peer_copy_activity
                          ? reinterpret_cast<const peer_copy_record*>(raw)->correlation_id
@@ -65,8 +66,8 @@ public:
     static constexpr size_t normal_limit = size_t{32} << 20U;
     static constexpr size_t hard_limit = size_t{128} << 20U;
 
-    /// Past the hard limit CUPTI is declined and counts the records as dropped, if it `may_decline`:
-    /// before 12.9 that can crash it.
+    /// Past the hard limit CUPTI is declined and counts the records as dropped, if it
+    /// `may_decline`: before 12.9 that can crash it.
     void lend(std::uint8_t*& buffer, size_t& size, bool may_decline) noexcept {
         const size_t lent = lent_bytes_.load(std::memory_order_relaxed);
         size = lent < normal_limit ? normal_size : small_size;
@@ -94,7 +95,8 @@ GPUSCOPE_NOINLINE inline int fold_records(const cupti_api& cupti, channel& event
                                           std::uint8_t* buffer, size_t valid_size) {
     const u32* raw = nullptr;
     int code = cupti_code::success;
-    while (valid_size && (code = cupti.next_record(buffer, valid_size, &raw)) == cupti_code::success) {
+    while (valid_size &&
+           (code = cupti.next_record(buffer, valid_size, &raw)) == cupti_code::success) {
         abi::work_record work;
         if (translate_record(raw, work)) events.recorded(work);
     }

@@ -16,7 +16,9 @@ namespace cuda {
 
 class cuda_backend final : public backend, session_listener {
 public:
-    GPUSCOPE_COLD explicit cuda_backend(collector& core) : backend(core, "cuda") { instance = this; }
+    GPUSCOPE_COLD explicit cuda_backend(collector& core) : backend(core, "cuda") {
+        instance = this;
+    }
 
     /// On the calling thread: a plugin's initialiser holds the loader's lock, which a thread of
     /// ours would need.
@@ -133,7 +135,9 @@ private:
             row.state = "unavailable";
             if (counters.size() > 1) row.device = facts.device;
             row.reason = diagnose_counters(memory, facts, system);
-            if (!row.reason) row.reason = counters_not_collected(memory, "CUPTI would grant them to this process");
+            if (!row.reason)
+                row.reason =
+                    counters_not_collected(memory, "CUPTI would grant them to this process");
             memory.append(status.counters) = row;
         }
     }
@@ -168,7 +172,8 @@ private:
         const bool never_came_up = session_.listening() && !session_.saw_cuda();
         if (const int seen = session_.init_error()) {
             note_init_failure(vendor_.driver_failure("the program's first CUDA call", seen));
-        } else if (code == driver_code::deinitialized ? never_came_up : code != 0 && initialised_by_program_) {
+        } else if (code == driver_code::deinitialized ? never_came_up
+                                                      : code != 0 && initialised_by_program_) {
             note_init_failure(vendor_.driver_failure("cuDeviceGetCount", code));
         }
     }
@@ -182,38 +187,46 @@ private:
         current_call_ = "cuInit";
         const int code = vendor_.driver.init(0);
         if (code == driver_code::success) read_devices();
-        if (code != 0 && code != driver_code::deinitialized) note_init_failure(vendor_.driver_failure("cuInit", code));
+        if (code != 0 && code != driver_code::deinitialized)
+            note_init_failure(vendor_.driver_failure("cuInit", code));
     }
 
     GPUSCOPE_COLD void note_init_failure(const failure& failed) {
         const os::lock held(mutex_);
-        if (!run_.init_failure || failed.code != driver_code::deinitialized) run_.init_failure = failed;
+        if (!run_.init_failure || failed.code != driver_code::deinitialized)
+            run_.init_failure = failed;
     }
 
     GPUSCOPE_COLD void read_devices() {
         const driver_api& driver = vendor_.driver;
         int count = 0;
         current_call_ = "cuDeviceGetCount";
-        if (devices_read_ || !driver.get_device_count || driver.get_device_count(&count) != 0) return;
+        if (devices_read_ || !driver.get_device_count || driver.get_device_count(&count) != 0)
+            return;
         devices_read_ = true;
         current_call_ = "a query of the device's properties";
-        const auto get_uuid = driver.get_instance_uuid ? driver.get_instance_uuid : driver.get_device_uuid;
+        const auto get_uuid =
+            driver.get_instance_uuid ? driver.get_instance_uuid : driver.get_device_uuid;
         for (int device = 0; device < count; ++device) {
             char name[256] = {};
             unsigned char uuid[16] = {};
-            if (driver.get_device_name && driver.get_device_name(name, sizeof name - 1, device) != 0) name[0] = 0;
+            if (driver.get_device_name &&
+                driver.get_device_name(name, sizeof name - 1, device) != 0)
+                name[0] = 0;
             const bool has_uuid = get_uuid && get_uuid(uuid, device) == 0;
             events.describe_device(static_cast<u32>(device), name, has_uuid ? uuid : nullptr);
 
             int major = 0;
             int minor = 0;
-            if (!driver.get_attribute || driver.get_attribute(&major, attribute_compute_major, device) != 0 ||
+            if (!driver.get_attribute ||
+                driver.get_attribute(&major, attribute_compute_major, device) != 0 ||
                 driver.get_attribute(&minor, attribute_compute_minor, device) != 0) {
                 continue;
             }
             const int capability = 10 * major + minor;
             const os::lock held(mutex_);
-            if (!run_.oldest_device || capability < run_.oldest_device) run_.oldest_device = capability;
+            if (!run_.oldest_device || capability < run_.oldest_device)
+                run_.oldest_device = capability;
             if (capability > run_.newest_device) run_.newest_device = capability;
         }
     }
@@ -228,7 +241,8 @@ private:
                 context = contexts_[contexts_checked_];
             }
             u32 device = 0;
-            if (vendor_.cupti.get_device_of_context) vendor_.cupti.get_device_of_context(context, &device);
+            if (vendor_.cupti.get_device_of_context)
+                vendor_.cupti.get_device_of_context(context, &device);
             bool known = false;
             for (const counter_facts& facts : counters_) known |= facts.device == device;
             if (known) continue;

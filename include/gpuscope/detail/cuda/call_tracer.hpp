@@ -1,5 +1,6 @@
 // Turns CUPTI's callbacks around driver and runtime calls into launches, waits, allocations and
-// errors. A runtime call makes driver calls with the same correlation id; only the outermost counts.
+// errors. A runtime call makes driver calls with the same correlation id; only the outermost
+// counts.
 #pragma once
 
 #include <atomic>
@@ -39,9 +40,11 @@ public:
             const abi::queue_key queue = queue_of(kind, call);
             events_.end_wait(thread.wait, kind.drains && code == 0 ? &queue : nullptr);
         }
-        if (kind.does >= role::allocate && kind.does <= role::end_capture) exit_rare(kind, call, code);
+        if (kind.does >= role::allocate && kind.does <= role::end_capture)
+            exit_rare(kind, call, code);
         if (depth > 1) return;
-        if (thread.has_launch && (code != 0 || !thread.record_is_certain)) events_.waive(thread.launch_id);
+        if (thread.has_launch && (code != 0 || !thread.record_is_certain))
+            events_.waive(thread.launch_id);
         if (code != 0) {
             failed(kind, call, code);
         } else if (events_.core.options.sync && runs_kernels(kind)) {
@@ -77,7 +80,9 @@ private:
     static bool runs_kernels(call_kind kind) {
         return kind.does >= role::kernel && kind.does <= role::graph;
     }
-    static bool is_launch(call_kind kind) { return runs_kernels(kind) || kind.does == role::transfer; }
+    static bool is_launch(call_kind kind) {
+        return runs_kernels(kind) || kind.does == role::transfer;
+    }
 
     template <class T>
     static T parameter(const void* params, size_t offset) {
@@ -87,11 +92,13 @@ private:
         return value;
     }
 
-    /// `no_stream` stands in for a call without one; it equals the per-thread handle, which is mapped.
+    /// `no_stream` stands in for a call without one; it equals the per-thread handle, which is
+    /// mapped.
     static abi::queue_key queue_of(call_kind kind, const callback_data& call) {
         abi::queue_key queue{key_of(call.context)};
         if (kind.does == role::configured_kernel) {
-            queue.stream = parameter<u64>(parameter<const void*>(call.params, 0), offsets::configured_stream);
+            queue.stream =
+                parameter<u64>(parameter<const void*>(call.params, 0), offsets::configured_stream);
         } else if (kind.stream_offset != call_kind::none) {
             queue.stream = parameter<u64>(call.params, kind.stream_offset);
         } else {
@@ -123,8 +130,8 @@ private:
         return call.symbol_name ? call.symbol_name : "(unnamed)";
     }
 
-    /// Asking whether one stream is capturing is not allowed in a callback. So while any is, a launch
-    /// may or may not run, and is neither awaited nor suspected.
+    /// Asking whether one stream is capturing is not allowed in a callback. So while any is, a
+    /// launch may or may not run, and is neither awaited nor suspected.
     bool capturing() const { return open_captures_.load(std::memory_order_relaxed) > 0; }
 
     u64 enter_launch(call_kind kind, const callback_data& call) {
@@ -175,15 +182,18 @@ private:
         const auto address = parameter<u64>(parameter<const void*>(call.params, 0), 0);
         auto bytes = parameter<u64>(call.params, offsets::allocation_size);
         if (kind.does == role::allocate_pitched) {
-            bytes = parameter<u64>(parameter<const void*>(call.params, offsets::allocation_size), 0) *
-                    parameter<u64>(call.params, offsets::pitched_height);
+            bytes =
+                parameter<u64>(parameter<const void*>(call.params, offsets::allocation_size), 0) *
+                parameter<u64>(call.params, offsets::pitched_height);
         }
-        const bool outlives_context = stream_ordered || starts_with(call.function_name, "cuMemCreate");
+        const bool outlives_context =
+            stream_ordered || starts_with(call.function_name, "cuMemCreate");
         if (bytes) events_.allocated(address, outlives_context ? 0 : key_of(call.context), bytes);
     }
 
     GPUSCOPE_COLD static bool is_benign(text call, int code) {
-        const bool no_gpu = code == driver_code::no_device || code == driver_code::insufficient_driver;
+        const bool no_gpu =
+            code == driver_code::no_device || code == driver_code::insufficient_driver;
         return code == driver_code::not_ready || code == driver_code::deinitialized ||
                code == driver_code::peer_access_already_enabled ||
                (no_gpu && is_one_of(call, "cudaGetDeviceCount cuInit"));
@@ -202,7 +212,8 @@ private:
         abi::error_event event{name.c_str(), code, vendor_.driver_code_name(code),
                                abi::error_kind::refused, queue_of(kind, call)};
         if (is_sticky(code)) {
-            event.kind = is_new_fault(call.context) ? abi::error_kind::fault : abi::error_kind::inherited;
+            event.kind =
+                is_new_fault(call.context) ? abi::error_kind::fault : abi::error_kind::inherited;
             if (thread.has_launch) events_.refused(thread.launch_id);
         } else if (kind.does == role::last_error) {
             // Any other code repeats a failure that its own call reported, or a harmless probe.
@@ -231,14 +242,15 @@ private:
         const bool may_wait = open_captures_ == 0;
         const abi::wait_mark mark = events_.begin_wait();
         const u64 stream = queue.stream % 2 ? per_thread_stream : queue.stream;
-        const int code = may_wait ? vendor_.driver.synchronize_stream(reinterpret_cast<void*>(stream)) : 0;
+        const int code =
+            may_wait ? vendor_.driver.synchronize_stream(reinterpret_cast<void*>(stream)) : 0;
         --syncs_in_flight_;
 
         if (may_wait && code == 0) events_.settle(mark, queue);
         if (!is_sticky(code) || !is_new_fault(call.context)) return;
         const std::string name(base_name(call.function_name).view());
-        events_.failed({name.c_str(), code, vendor_.driver_code_name(code), abi::error_kind::fault, queue,
-                        true, call.correlation_id});
+        events_.failed({name.c_str(), code, vendor_.driver_code_name(code), abi::error_kind::fault,
+                        queue, true, call.correlation_id});
     }
 
     const libraries& vendor_;

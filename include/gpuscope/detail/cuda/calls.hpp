@@ -120,8 +120,10 @@ GPUSCOPE_COLD inline role role_of_unlisted(text name) {
     }
     const bool ignored =
         starts_with(name, "cuda")
-            ? contains_one_of(name, "GetError ChannelDesc GetKernel EntryPoint ExportTable "
-                                    "GetDevicePointer") || name == "cudaGetDevice"
+            ? contains_one_of(name,
+                              "GetError ChannelDesc GetKernel EntryPoint ExportTable "
+                              "GetDevicePointer") ||
+                  name == "cudaGetDevice"
             : contains_one_of(name, "Get Current Occupancy cuLibrary TotalMem");
     return ignored ? role::ignored : role::plain;
 }

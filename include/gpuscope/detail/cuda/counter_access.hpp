@@ -1,8 +1,6 @@
 // Asks CUPTI whether this process may read a device's hardware counters.
 #pragma once
 
-#include <cstddef>
-
 #include "counter_diagnosis.hpp"
 #include "loader.hpp"
 
@@ -17,13 +15,16 @@ GPUSCOPE_COLD inline text open_counter_libraries(arena& memory, const library_fa
         const text sibling = memory.format("{}/{}", {directory, name});
         text error;
         if (os::library::loaded(name)) continue;
-        if (!os::library::open(memory, os::exists(sibling.data()) ? sibling.data() : name, error)) return error;
+        if (!os::library::open(memory, os::exists(sibling.data()) ? sibling.data() : name, error))
+            return error;
     }
     return {};
 }
 
 GPUSCOPE_COLD inline int restriction_of(const device_supported_params& support) {
-    const auto bars = [](u32 level) { return level == level_unsupported || level == level_disabled; };
+    const auto bars = [](u32 level) {
+        return level == level_unsupported || level == level_disabled;
+    };
     if (!bars(support.is_supported)) return 0;
     if (bars(support.confidential_compute)) return cupti_code::confidential_computing;
     if (support.virtual_gpu == level_disabled) return cupti_code::virtualized_privileges;
@@ -34,13 +35,14 @@ GPUSCOPE_COLD inline int restriction_of(const device_supported_params& support) 
 }
 
 /// Which call returns which refusal is not documented, so each is checked for all of them.
-GPUSCOPE_COLD inline counter_facts ask_for_counters(arena& memory, const libraries& vendor, u32 device,
-                                                    void* context) {
+GPUSCOPE_COLD inline counter_facts ask_for_counters(arena& memory, const libraries& vendor,
+                                                    u32 device, void* context) {
     const cupti_api& cupti = vendor.cupti;
     counter_facts facts;
     facts.device = device;
     if (!cupti.initialize_profiler || !cupti.check_device || !cupti.get_counter_availability) {
-        facts.missing = memory.format("{} has no cuptiProfiler functions", {vendor.facts.cupti_path});
+        facts.missing =
+            memory.format("{} has no cuptiProfiler functions", {vendor.facts.cupti_path});
         return facts;
     }
     const text library_error = open_counter_libraries(memory, vendor.facts);
@@ -56,10 +58,10 @@ GPUSCOPE_COLD inline counter_facts ask_for_counters(arena& memory, const librari
     if (!succeeds("cuptiProfilerInitialize", cupti.initialize_profiler(&initialize))) return facts;
 
     device_supported_params support;
-    support.size = vendor.facts.cupti_api_version < 20 ? offsetof(device_supported_params, mining)
-                                                       : offsetof(device_supported_params, api);
     support.device = static_cast<int>(device);
-    if (!succeeds("cuptiProfilerDeviceSupported", cupti.check_device(&support))) return facts;
+    const int code = cupti.check_device(&support);
+    const bool other_size = code == cupti_code::invalid_parameter;  // as in early releases of 12
+    if (!other_size && !succeeds("cuptiProfilerDeviceSupported", code)) return facts;
     facts.restriction = restriction_of(support);
     if (facts.restriction) return facts;
 

@@ -33,8 +33,10 @@ GPUSCOPE_COLD inline bool has_counter_privilege(const system_facts& system) {
 GPUSCOPE_COLD inline text counter_permission_remedy(arena& memory, const system_facts& system) {
     const os::machine_facts& machine = system.machine;
     if (machine.wsl2) {
-        return "on Windows, open NVIDIA Control Panel > Developer > Manage GPU Performance Counters and "
-               "allow all users; it needs Windows 11 and driver 525 or later, and may still be refused";
+        return "on Windows, open NVIDIA Control Panel > Developer > Manage GPU Performance "
+               "Counters and "
+               "allow all users; it needs Windows 11 and driver 525 or later, and may still be "
+               "refused";
     }
     const char* privilege = "run with sudo, or ";
     if (machine.user_namespace || has_counter_privilege(system)) {
@@ -42,16 +44,19 @@ GPUSCOPE_COLD inline text counter_permission_remedy(arena& memory, const system_
     } else if (machine.container == os::container_kind::kubernetes) {
         privilege = "add SYS_ADMIN to the capabilities in the pod's securityContext, or ";
     } else if (machine.container != os::container_kind::none) {
-        privilege = machine.root ? "start the container with --cap-add=SYS_ADMIN, or "
-                                 : "run as root in a container started with --cap-add=SYS_ADMIN, or ";
+        privilege = machine.root
+                        ? "start the container with --cap-add=SYS_ADMIN, or "
+                        : "run as root in a container started with --cap-add=SYS_ADMIN, or ";
     } else if (machine.root) {
         privilege = "give the process CAP_SYS_ADMIN, which it has dropped, or ";
     }
     if (system.counters_admin_only == 0) {
-        return "the driver's own setting allows it already, so look for a sandbox or hypervisor that does not";
+        return "the driver's own setting allows it already, so look for a sandbox or hypervisor "
+               "that does not";
     }
     return memory.format(
-        "{}put \"options nvidia NVreg_RestrictProfilingToAdminUsers=0\" in /etc/modprobe.d/nvidia.conf{}, "
+        "{}put \"options nvidia NVreg_RestrictProfilingToAdminUsers=0\" in "
+        "/etc/modprobe.d/nvidia.conf{}, "
         "rebuild the initramfs and reboot",
         {privilege, where_driver_lives(machine)});
 }
@@ -63,13 +68,15 @@ GPUSCOPE_COLD inline text predict_counter_access(arena& memory, const system_fac
     }
     if (system.counters_admin_only == 1 && system.machine.capabilities_known &&
         !has_counter_privilege(system)) {
-        return memory.format("Counters are off, and would probably be refused: RmProfilingAdminOnly is 1{}.",
-                             {system.machine.user_namespace ? " (user namespace)" : ""});
+        return memory.format(
+            "Counters are off, and would probably be refused: RmProfilingAdminOnly is 1{}.",
+            {system.machine.user_namespace ? " (user namespace)" : ""});
     }
     return "Counters are off; GPUSCOPE=counters asks for them.";
 }
 
-GPUSCOPE_COLD inline void explain_counter_permission(arena& memory, const system_facts& system, reason& why) {
+GPUSCOPE_COLD inline void explain_counter_permission(arena& memory, const system_facts& system,
+                                                     reason& why) {
     const os::machine_facts& machine = system.machine;
     if (system.counters_admin_only) {
         memory.append(why.evidence, "RmProfilingAdminOnly is {}", {*system.counters_admin_only});
@@ -77,12 +84,14 @@ GPUSCOPE_COLD inline void explain_counter_permission(arena& memory, const system
         memory.append(why.evidence, "/proc/driver/nvidia/params could not be read");
     }
     if (machine.user_namespace) {
-        memory.append(why.evidence, "the process is in a user namespace, whose capabilities do not count");
+        memory.append(why.evidence,
+                      "the process is in a user namespace, whose capabilities do not count");
     } else if (machine.capabilities_known && !machine.wsl2) {
-        memory.append(why.evidence, machine.cap_sys_admin ? "the process has CAP_SYS_ADMIN"
-                                    : !machine.cap_perfmon ? "the process lacks CAP_SYS_ADMIN and CAP_PERFMON"
-                                    : accepts_perfmon(system) ? "the process has CAP_PERFMON"
-                                                              : "CAP_PERFMON counts only from driver 565");
+        memory.append(why.evidence,
+                      machine.cap_sys_admin     ? "the process has CAP_SYS_ADMIN"
+                      : !machine.cap_perfmon    ? "the process lacks CAP_SYS_ADMIN and CAP_PERFMON"
+                      : accepts_perfmon(system) ? "the process has CAP_PERFMON"
+                                                : "CAP_PERFMON counts only from driver 565");
     }
     why.code = "counters.permission";
     why.cause = "the driver reserves them for administrators";
@@ -99,8 +108,9 @@ GPUSCOPE_COLD inline void explain_busy_counters(arena& memory, const counter_fac
     }
     const bool is_profiler = rival_seen && !contains_one_of(facts.rival_process, "dcgm hostengine");
     why.code = "counters.busy";
-    why.cause = memory.format("probably {} holds them, and there is one set for the machine",
-                              {rival_seen ? facts.rival_process : text("DCGM or another profiler")});
+    why.cause =
+        memory.format("probably {} holds them, and there is one set for the machine",
+                      {rival_seen ? facts.rival_process : text("DCGM or another profiler")});
     why.remedy = is_profiler ? text("let that profiler finish")
                              : memory.format("run dcgmi profile --pause{}, and --resume afterwards",
                                              {where_driver_lives(system.machine)});
@@ -109,7 +119,8 @@ GPUSCOPE_COLD inline void explain_busy_counters(arena& memory, const counter_fac
 /// Absent when nothing stands in the way.
 GPUSCOPE_COLD inline maybe<reason> diagnose_counters(arena& memory, const counter_facts& facts,
                                                      const system_facts& system) {
-    reason why{"counters.unsupported", {}, {}, "no hardware counters; kernel times are unaffected", {}};
+    reason why{
+        "counters.unsupported", {}, {}, "no hardware counters; kernel times are unaffected", {}};
     const int code = facts.failed ? facts.failed.code : facts.restriction;
     if (facts.failed) {
         memory.append(why.evidence, describe_failure(memory, facts.failed));
@@ -125,12 +136,15 @@ GPUSCOPE_COLD inline maybe<reason> diagnose_counters(arena& memory, const counte
         memory.append(why.evidence, facts.missing);
         why.code = "counters.library_missing";
         why.cause = "a part of CUPTI that counters need is missing";
-        why.remedy = "install the whole of CUPTI: libnvperf_host.so and libnvperf_target.so belong beside it";
+        why.remedy =
+            "install the whole of CUPTI: libnvperf_host.so and libnvperf_target.so belong beside "
+            "it";
     } else if (!code) {
         return {};
     } else if (code == cupti_code::not_supported || code == cupti_code::legacy_profiler) {
         why.cause = "this CUPTI cannot read this GPU's counters";
-        why.remedy = "use a GPU of compute capability 7.5 or later, with a CUPTI at least as new as it";
+        why.remedy =
+            "use a GPU of compute capability 7.5 or later, with a CUPTI at least as new as it";
     } else if (code == cupti_code::hardware_busy || !facts.rival_process.empty()) {
         explain_busy_counters(memory, facts, system, why);
     } else {

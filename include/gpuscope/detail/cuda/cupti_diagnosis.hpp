@@ -21,7 +21,8 @@ public:
           library_(library),
           run_(run),
           system_(system),
-          version_(library.cupti_api_version ? cuda_version_of_cupti(library.cupti_api_version) : 0) {}
+          version_(library.cupti_api_version ? cuda_version_of_cupti(library.cupti_api_version)
+                                             : 0) {}
 
     GPUSCOPE_COLD maybe<reason> decide() {
         why_.effect = "GPU work is missing from this report; host scopes are still timed";
@@ -58,7 +59,8 @@ private:
     }
 
     GPUSCOPE_COLD void see_versions() {
-        see(version_ ? "CUPTI {1} is {0}" : "CUPTI is {0}", {library_.cupti_path, describe_version(memory_, version_)});
+        see(version_ ? "CUPTI {1} is {0}" : "CUPTI is {0}",
+            {library_.cupti_path, describe_version(memory_, version_)});
         see("the driver supports CUDA {}", {describe_version(memory_, library_.driver_version)});
     }
 
@@ -67,11 +69,12 @@ private:
         if (!library_.better_cupti.empty()) {
             return memory_.format("have the program load {} instead", {library_.better_cupti});
         }
-        return memory_.format(library_.cupti_was_loaded
-                                  ? "have the program load CUPTI {} instead"
-                                  : "install CUPTI {} (package cuda-cupti) and name its directory in "
-                                    "GPUSCOPE_LIBRARY_PATH",
-                              {release});
+        return memory_.format(
+            library_.cupti_was_loaded
+                ? "have the program load CUPTI {} instead"
+                : "install CUPTI {} (package cuda-cupti) and name its directory in "
+                  "GPUSCOPE_LIBRARY_PATH",
+            {release});
     }
 
     GPUSCOPE_COLD text update_driver_or_use(text release) {
@@ -91,7 +94,8 @@ private:
             } else if (attempt.outcome == outcomes::lacks_symbol) {
                 see("{} has no {}", {attempt.place, attempt.detail});
             } else {
-                see(library_.cupti_was_loaded ? "the program has loaded {}" : "found {}", {attempt.place});
+                see(library_.cupti_was_loaded ? "the program has loaded {}" : "found {}",
+                    {attempt.place});
             }
         }
         const auto was = [&](outcomes outcome) { return seen[static_cast<size_t>(outcome)]; };
@@ -99,40 +103,48 @@ private:
         const text release = driver_major >= 13 && library_.runtime_major != 12 ? "13" : "12";
         see("the driver supports CUDA {}", {describe_version(memory_, library_.driver_version)});
         if (driver_major < 12) {
-            return conclude("cupti.too_new", "the driver is too old for CUPTI 12, the oldest that gpuscope uses",
+            return conclude("cupti.too_new",
+                            "the driver is too old for CUPTI 12, the oldest that gpuscope uses",
                             memory_.format("update the NVIDIA driver{} to 525 or later",
                                            {where_driver_lives(system_.machine)}));
         }
         if (was(outcomes::would_not_load) || was(outcomes::lacks_symbol)) {
-            return conclude("cupti.not_found",
-                            was(outcomes::would_not_load) ? "CUPTI is installed but will not load"
-                                                          : "the installed CUPTI is incomplete",
-                            "supply what the evidence names, or reinstall CUPTI (package cuda-cupti)");
+            return conclude(
+                "cupti.not_found",
+                was(outcomes::would_not_load) ? "CUPTI is installed but will not load"
+                                              : "the installed CUPTI is incomplete",
+                "supply what the evidence names, or reinstall CUPTI (package cuda-cupti)");
         }
         if (was(outcomes::too_new)) {
-            return driver_major < 13 ? conclude("cupti.too_new", "the only CUPTI is newer than the driver",
-                                                update_driver_or_use(release))
-                                     : conclude("cupti.too_new", "the only CUPTI is newer than gpuscope knows",
-                                                memory_.format("update gpuscope, or {}", {how_to_use(release)}));
+            return driver_major < 13
+                       ? conclude("cupti.too_new", "the only CUPTI is newer than the driver",
+                                  update_driver_or_use(release))
+                       : conclude("cupti.too_new", "the only CUPTI is newer than gpuscope knows",
+                                  memory_.format("update gpuscope, or {}", {how_to_use(release)}));
         }
         if (was(outcomes::too_old)) {
-            return conclude("cupti.too_old", "the only CUPTI is older than release 12", how_to_use(release));
+            return conclude("cupti.too_old", "the only CUPTI is older than release 12",
+                            how_to_use(release));
         }
         see("no libcupti.so.12 or .13 in {}", {memory_.join(empty_places, ", ")});
-        return conclude("cupti.not_found", "CUPTI, NVIDIA's tracing library, was not found", how_to_use(release));
+        return conclude("cupti.not_found", "CUPTI, NVIDIA's tracing library, was not found",
+                        how_to_use(release));
     }
 
     GPUSCOPE_COLD reason in_use() {
         if (!library_.holder.empty()) see("the subscriber is \"{}\"", {library_.holder});
-        if (!system_.injection_path.empty()) see("CUDA_INJECTION64_PATH is {}", {system_.injection_path});
-        if (!system_.rival_module.empty()) see("{} is loaded and is probably the one", {system_.rival_module});
+        if (!system_.injection_path.empty())
+            see("CUDA_INJECTION64_PATH is {}", {system_.injection_path});
+        if (!system_.rival_module.empty())
+            see("{} is loaded and is probably the one", {system_.rival_module});
         if (system_.cupti_copies.size() > 1) {
             see("CUPTI is loaded twice: {}", {memory_.join(system_.cupti_copies, " and ")});
         }
-        return conclude("cupti.in_use", "another tool is using CUPTI, which serves one at a time",
-                        system_.injection_path.empty()
-                            ? "run without the other profiler or debugger, or switch off the framework's own"
-                            : "run without that tool, or unset CUDA_INJECTION64_PATH");
+        return conclude(
+            "cupti.in_use", "another tool is using CUPTI, which serves one at a time",
+            system_.injection_path.empty()
+                ? "run without the other profiler or debugger, or switch off the framework's own"
+                : "run without that tool, or unset CUDA_INJECTION64_PATH");
     }
 
     /// The release that would serve this GPU, if the one in use cannot.
@@ -142,7 +154,9 @@ private:
         if (!too_old && !too_new) return {};
         const int capability = too_old ? run_.newest_device : run_.oldest_device;
         see("the GPU has compute capability {}.{}", {capability / 10, capability % 10});
-        if (too_new) return conclude("cupti.too_new", "probably CUPTI 13 no longer knows this GPU", how_to_use("12"));
+        if (too_new)
+            return conclude("cupti.too_new", "probably CUPTI 13 no longer knows this GPU",
+                            how_to_use("12"));
         const text needed = describe_version(memory_, first_release_for(capability));
         return conclude("cupti.too_old", "probably this CUPTI is older than the GPU",
                         how_to_use(memory_.format("{} or later", {needed})));
@@ -152,23 +166,28 @@ private:
         const failure& failed = run_.cupti_failure;
         memory_.append(why_.evidence, describe_failure(memory_, failed));
         if (failed.code == cupti_code::multiple_subscribers ||
-            (failed.code == cupti_code::max_limit_reached && starts_with(failed.call, "cuptiSubscribe"))) {
+            (failed.code == cupti_code::max_limit_reached &&
+             starts_with(failed.call, "cuptiSubscribe"))) {
             return in_use();
         }
-        if (explain_restriction(failed.code, why_)) return conclude("cupti.restricted", why_.cause, why_.remedy);
+        if (explain_restriction(failed.code, why_))
+            return conclude("cupti.restricted", why_.cause, why_.remedy);
         see_versions();
-        const bool could_be_mismatch =
-            failed.code == cupti_code::not_initialized || failed.code == cupti_code::invalid_device ||
-            failed.code == cupti_code::not_supported || failed.code == cupti_code::unknown;
+        const bool could_be_mismatch = failed.code == cupti_code::not_initialized ||
+                                       failed.code == cupti_code::invalid_device ||
+                                       failed.code == cupti_code::not_supported ||
+                                       failed.code == cupti_code::unknown;
         if (could_be_mismatch) {
             if (const maybe<reason> mismatch = gpu_mismatch()) return *mismatch;
             if (version_ > library_.driver_version) {
-                return conclude("cupti.too_new", "probably this CUPTI is newer than the driver",
-                                update_driver_or_use(describe_version(memory_, library_.driver_version)));
+                return conclude(
+                    "cupti.too_new", "probably this CUPTI is newer than the driver",
+                    update_driver_or_use(describe_version(memory_, library_.driver_version)));
             }
         }
-        return conclude("unknown", "CUPTI failed, and the evidence does not say why",
-                        "run gpuscope doctor, and try the CUPTI of the toolkit that built the program");
+        return conclude(
+            "unknown", "CUPTI failed, and the evidence does not say why",
+            "run gpuscope doctor, and try the CUPTI of the toolkit that built the program");
     }
 
     GPUSCOPE_COLD reason no_answer() {
@@ -180,9 +199,10 @@ private:
         }
         see("{} had not returned by its deadline", {run_.stuck_in});
         see_versions();
-        return conclude("cupti.timeout", "CUPTI stopped answering",
-                        "wait for the GPU before the program ends, or call gpuscope::finish() earlier; "
-                        "if it persists, update CUPTI");
+        return conclude(
+            "cupti.timeout", "CUPTI stopped answering",
+            "wait for the GPU before the program ends, or call gpuscope::finish() earlier; "
+            "if it persists, update CUPTI");
     }
 
     /// Only the known causes; the core explains other losses.
@@ -192,7 +212,8 @@ private:
         see_versions();
         if (const maybe<reason> mismatch = gpu_mismatch()) return mismatch;
         if (version_ != 12040 && version_ != 12050) return {};
-        return conclude("cupti.too_old", "probably this CUPTI lost them, as 12.4.1 and 12.5.0 are reported to",
+        return conclude("cupti.too_old",
+                        "probably this CUPTI lost them, as 12.4.1 and 12.5.0 are reported to",
                         how_to_use("12.5.1 or later"));
     }
 

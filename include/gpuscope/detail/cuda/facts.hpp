@@ -98,13 +98,15 @@ GPUSCOPE_COLD inline text parse_kernel_module_version(text version_file) {
 
 GPUSCOPE_COLD inline environment_facts gather_environment_facts(arena& memory) {
     environment_facts facts;
-    if (const maybe<text> value = os::variable("CUDA_VISIBLE_DEVICES")) facts.visible_devices = memory.copy(*value);
+    if (const maybe<text> value = os::variable("CUDA_VISIBLE_DEVICES"))
+        facts.visible_devices = memory.copy(*value);
     facts.injection_path = memory.copy(os::variable_or_empty("CUDA_INJECTION64_PATH"));
     facts.kubernetes = os::in_kubernetes();
     return facts;
 }
 
-GPUSCOPE_COLD inline system_facts gather_system_facts(arena& memory, const environment_facts& environment) {
+GPUSCOPE_COLD inline system_facts gather_system_facts(arena& memory,
+                                                      const environment_facts& environment) {
     system_facts facts;
     static_cast<environment_facts&>(facts) = environment;
     facts.machine = os::gather_machine_facts(environment.kubernetes);
@@ -119,8 +121,9 @@ GPUSCOPE_COLD inline system_facts gather_system_facts(arena& memory, const envir
         const text name = file_name_of(path);
         if (starts_with(name, "libcupti")) memory.append(facts.cupti_copies, path);
         if (facts.rival_module.empty() &&
-            contains_one_of(name, "ToolsInjection cuda-injection sanitizer-collection "
-                                  "libtorch_cpu libtensorflow libcudadebugger libproton")) {
+            contains_one_of(name,
+                            "ToolsInjection cuda-injection sanitizer-collection "
+                            "libtorch_cpu libtensorflow libcudadebugger libproton")) {
             facts.rival_module = path;
         }
     }

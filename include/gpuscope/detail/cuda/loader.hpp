@@ -43,8 +43,9 @@ public:
     GPUSCOPE_COLD bool open_driver() {
         modules_ = os::loaded_modules(memory_);
         const text runtime = after(os::find_module(modules_, "libcudart"), ".so.");
-        facts_.runtime_major = runtime.empty() ? os::nvcc_major_in_process()
-                                               : static_cast<int>(*parse_integer(slice(runtime, 0, 2)));
+        facts_.runtime_major = runtime.empty()
+                                   ? os::nvcc_major_in_process()
+                                   : static_cast<int>(*parse_integer(slice(runtime, 0, 2)));
 
         os::library driver = os::library::loaded("libcuda.so.1");
         facts_.driver_was_loaded = static_cast<bool>(driver);
@@ -74,9 +75,9 @@ public:
         return false;
     }
 
-    /// Call only after `open_driver` has succeeded: without a driver, the first call into CUPTI 13.2
-    /// overflows the stack. For the same reason a CUPTI of a later major than the driver's is never
-    /// called.
+    /// Call only after `open_driver` has succeeded: without a driver, the first call into
+    /// CUPTI 13.2 overflows the stack. For the same reason a CUPTI of a later major than the
+    /// driver's is never called.
     GPUSCOPE_COLD bool open_cupti() {
         list_directories();
         const int first = preferred_major();
@@ -89,7 +90,8 @@ public:
             }
         }
         for (const int major : majors) {
-            if (!runtime_directory_.empty() && try_directory(runtime_directory_, major)) return true;
+            if (!runtime_directory_.empty() && try_directory(runtime_directory_, major))
+                return true;
             if (try_system_search(major)) return true;
             for (const text directory : usual_directories_) {
                 if (try_directory(directory, major)) return true;
@@ -132,7 +134,8 @@ private:
     GPUSCOPE_COLD void list_directories() {
         const char* const toolkit = "lib64 extras/CUPTI/lib64 targets/*/lib";
         const char* const python =
-            "lib/python3*/site-packages/nvidia/cu13/lib lib/python3*/site-packages/nvidia/cuda_cupti/lib";
+            "lib/python3*/site-packages/nvidia/cu13/lib "
+            "lib/python3*/site-packages/nvidia/cuda_cupti/lib";
         const text runtime = os::find_module(modules_, "libcudart");
         if (!runtime.empty()) {
             runtime_directory_ = memory_.copy(directory_of(runtime));
@@ -177,7 +180,8 @@ private:
         for (const list<text>& directories : {library_path_, usual_directories_}) {
             for (const text directory : directories) {
                 const text path = memory_.format("{}/{}", {directory, soname(major)});
-                if (facts_.better_cupti.empty() && os::exists(path.data())) facts_.better_cupti = path;
+                if (facts_.better_cupti.empty() && os::exists(path.data()))
+                    facts_.better_cupti = path;
             }
         }
     }
@@ -212,7 +216,8 @@ private:
         GPUSCOPE_OPTIONAL_CUPTI_FUNCTIONS(GPUSCOPE_RESOLVE)
 #undef GPUSCOPE_REQUIRE
 #undef GPUSCOPE_RESOLVE
-        if (missing) return note(path.empty() ? text("libcupti") : path, outcomes::lacks_symbol, missing);
+        if (missing)
+            return note(path.empty() ? text("libcupti") : path, outcomes::lacks_symbol, missing);
         result_.cupti = api;
         facts_.cupti_path = path;
         return true;

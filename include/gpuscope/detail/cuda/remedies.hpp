@@ -20,9 +20,11 @@ GPUSCOPE_COLD inline text describe_failure(arena& memory, const failure& failed)
 GPUSCOPE_COLD inline const char* how_to_pass_gpu_in(const os::machine_facts& machine) {
     switch (machine.container) {
         case os::container_kind::docker: return "start the container with docker run --gpus all";
-        case os::container_kind::podman: return "start the container with --device nvidia.com/gpu=all";
+        case os::container_kind::podman:
+            return "start the container with --device nvidia.com/gpu=all";
         case os::container_kind::kubernetes:
-            return "request nvidia.com/gpu in the pod's resource limits, on a node that runs NVIDIA's "
+            return "request nvidia.com/gpu in the pod's resource limits, on a node that runs "
+                   "NVIDIA's "
                    "device plugin";
         default: return nullptr;
     }
@@ -35,7 +37,8 @@ GPUSCOPE_COLD inline const char* where_driver_lives(const os::machine_facts& mac
     return machine.container == os::container_kind::none ? "" : " on the container's host";
 }
 
-/// Fills in `cause` and `remedy` if CUPTI's `code` says that this kind of device or setup is barred.
+/// Fills in `cause` and `remedy` if CUPTI's `code` says that this kind of device or setup is
+/// barred.
 GPUSCOPE_COLD inline bool explain_restriction(int code, reason& why) {
     struct restriction {
         int code;
@@ -49,7 +52,8 @@ GPUSCOPE_COLD inline bool explain_restriction(int code, reason& why) {
          "use an isolated MIG instance or a whole GPU"},
         {cupti_code::virtualized_device, "this virtual GPU cannot be profiled",
          "pass a whole GPU through to the virtual machine"},
-        {cupti_code::virtualized_privileges, "the hypervisor has not allowed profiling of this virtual GPU",
+        {cupti_code::virtualized_privileges,
+         "the hypervisor has not allowed profiling of this virtual GPU",
          "have its administrator enable profiling for this virtual machine"},
         {cupti_code::mining_device, "this is a mining card (CMP), which cannot be profiled",
          "use another GPU"},

@@ -27,20 +27,26 @@ protected:
 class session {
 public:
     session(libraries& vendor, channel& events, session_listener& listener)
-        : vendor_(vendor), cupti_(vendor.cupti), events_(events), listener_(listener), tracer_(vendor, events) {}
+        : vendor_(vendor),
+          cupti_(vendor.cupti),
+          events_(events),
+          listener_(listener),
+          tracer_(vendor, events) {}
 
     GPUSCOPE_COLD void start(arena& memory) {
         instance = this;
         if (!check("cuptiGetVersion", cupti_.get_version(&vendor_.facts.cupti_api_version))) return;
-        // Activity state is shared with whoever holds the subscription, so without it touch nothing.
+        // Activity state is shared with whoever holds the subscription, so without it touch
+        // nothing.
         if (!subscribe(memory)) return;
         classify_calls(driver_domain);
         classify_calls(runtime_domain);
-        const bool ready =
-            check("cuptiActivityRegisterCallbacks", cupti_.register_buffers(on_request, on_complete)) &&
-            enable(resource_domain, init_finished) && enable(resource_domain, context_created) &&
-            enable(resource_domain, context_destroy_starting) && enable_calls(driver_domain) &&
-            enable_calls(runtime_domain);
+        const bool ready = check("cuptiActivityRegisterCallbacks",
+                                 cupti_.register_buffers(on_request, on_complete)) &&
+                           enable(resource_domain, init_finished) &&
+                           enable(resource_domain, context_created) &&
+                           enable(resource_domain, context_destroy_starting) &&
+                           enable_calls(driver_domain) && enable_calls(runtime_domain);
         if (!ready) {
             cupti_.unsubscribe(subscriber_);
             return;
@@ -49,11 +55,12 @@ public:
         listening_ = true;
 
         int devices = 0;
-        if (vendor_.driver.get_device_count && vendor_.driver.get_device_count(&devices) == 0) begin_tracing();
+        if (vendor_.driver.get_device_count && vendor_.driver.get_device_count(&devices) == 0)
+            begin_tracing();
     }
 
     GPUSCOPE_COLD bool flush(u32 flags) {
-        if (!tracing_ || finalised_) return false;
+        if (!tracing_ || !saw_context_ || finalised_) return false;
         const bool flushed = check("cuptiActivityFlushAll", cupti_.flush(flags));
         take_dropped(nullptr, 0);
         return flushed;
@@ -62,7 +69,8 @@ public:
     /// A flush does not wait for running work, and forcing one gives that work no times.
     GPUSCOPE_COLD void flush_to_the_end() {
         os::deadline end(tracer_.saw_fault() ? 0 : backend::unfinished_work_limit);
-        while (flush(0) && (buffers_.any_lent() || (events_.outstanding() && !first_failure())) && end.wait()) {
+        while (flush(0) && (buffers_.any_lent() || (events_.outstanding() && !first_failure())) &&
+               end.wait()) {
         }
         flush(forced_flush);
     }
@@ -95,7 +103,8 @@ public:
 
 private:
     static constexpr u32 max_call_id = 1536;
-    static constexpr u32 traced_kinds[] = {kernel_activity, copy_activity, peer_copy_activity, memset_activity};
+    static constexpr u32 traced_kinds[] = {kernel_activity, copy_activity, peer_copy_activity,
+                                           memset_activity};
     /// CUPTI hands over only full buffers, so an idle thread's records would fall far behind.
     static constexpr u64 launches_between_flushes = 16384;
 
@@ -119,13 +128,16 @@ private:
         params.name = "gpuscope";
         params.holder_name = holder;
         params.holder_name_size = sizeof holder - 1;
-        const int code = cupti_.subscribe_named ? cupti_.subscribe_named(&subscriber_, on_callback, this, &params)
-                                                : cupti_.subscribe(&subscriber_, on_callback, this);
+        const int code = cupti_.subscribe_named
+                             ? cupti_.subscribe_named(&subscriber_, on_callback, this, &params)
+                             : cupti_.subscribe(&subscriber_, on_callback, this);
         if (code == cupti_code::success) return true;
         if (!contains(holder, "<not provided>")) vendor_.facts.holder = memory.copy(holder);
         const char* const call = cupti_.subscribe_named ? "cuptiSubscribe_v2" : "cuptiSubscribe";
         // Not even the code's name is asked for.
-        remember({call, code, code == cupti_code::multiple_subscribers ? "CUPTI has a subscriber already" : ""});
+        remember(
+            {call, code,
+             code == cupti_code::multiple_subscribers ? "CUPTI has a subscriber already" : ""});
         return false;
     }
 
@@ -182,7 +194,8 @@ private:
     GPUSCOPE_COLD void take_dropped(void* context, u32 stream) {
         size_t count = 0;
         const int code = cupti_.take_dropped_count(context, stream, &count);
-        if (check("cuptiActivityGetNumDroppedRecords", code) && count) events_.dropped(static_cast<i64>(count));
+        if (check("cuptiActivityGetNumDroppedRecords", code) && count)
+            events_.dropped(static_cast<i64>(count));
     }
 
     void on_call(call_kind kind, const callback_data& call) {
@@ -197,8 +210,8 @@ private:
         }
         if (call.correlation_id == 0) ask_for_ids();
         if (kind.does == role::teardown) listener_.on_flush_due(true);
-        if (events_.core.options.counters && kind.does >= role::kernel && kind.does <= role::graph &&
-            call.context) {
+        if (events_.core.options.counters && kind.does >= role::kernel &&
+            kind.does <= role::graph && call.context && tracing_) {
             listener_.on_first_kernel_in(call.context);
         }
         const u64 launches = tracer_.enter(kind, call);
@@ -208,7 +221,8 @@ private:
     GPUSCOPE_COLD void note_early_result(const callback_data& call) {
         const int code = call.return_value ? *call.return_value : 0;
         if (code == driver_code::no_device || code == driver_code::insufficient_driver ||
-            code == driver_code::system_driver_mismatch || code == driver_code::compat_not_supported ||
+            code == driver_code::system_driver_mismatch ||
+            code == driver_code::compat_not_supported ||
             (code && starts_with(call.function_name, "cuInit"))) {
             init_error_ = code;
         }
@@ -218,7 +232,8 @@ private:
         if (domain == state_domain && id == fatal_error) {
             const auto& state = *static_cast<const state_data*>(data);
             finalised_ = true;  // CUPTI has shut itself down
-            remember({"CUPTI's fatal error callback", state.result, state.message ? state.message : ""});
+            remember(
+                {"CUPTI's fatal error callback", state.result, state.message ? state.message : ""});
         } else if (domain == resource_domain && id == init_finished) {
             begin_tracing();
         } else if (domain == resource_domain && id == context_created) {
@@ -230,11 +245,15 @@ private:
 
     static void on_callback(void* user, u32 domain, u32 id, const void* data) noexcept {
         auto& self = *static_cast<session*>(user);
-        if (!data || !self.listening_.load(std::memory_order_acquire) || !self.events_.core.running()) return;
+        if (!data || !self.listening_.load(std::memory_order_acquire) ||
+            !self.events_.core.running())
+            return;
         if (domain != driver_domain && domain != runtime_domain) {
             guarded([&] { self.on_event(domain, id, data); });
         } else if (!inside_gpuscope && id < max_call_id) {
-            guarded([&] { self.on_call(self.kinds_[domain - 1][id], *static_cast<const callback_data*>(data)); });
+            guarded([&] {
+                self.on_call(self.kinds_[domain - 1][id], *static_cast<const callback_data*>(data));
+            });
         }
     }
 
@@ -248,7 +267,8 @@ private:
         session& self = *instance;
         guarded([&] {
             if (!self.events_.core.running()) return;
-            self.check("cuptiActivityGetNextRecord", fold_records(self.cupti_, self.events_, buffer, valid_size));
+            self.check("cuptiActivityGetNextRecord",
+                       fold_records(self.cupti_, self.events_, buffer, valid_size));
             self.take_dropped(context, stream);
         });
         self.buffers_.take_back(buffer, size);

@@ -14,7 +14,9 @@ namespace opencl {
 
 class opencl_backend final : public backend {
 public:
-    GPUSCOPE_COLD explicit opencl_backend(collector& core) : backend(core, "opencl") { instance = this; }
+    GPUSCOPE_COLD explicit opencl_backend(collector& core) : backend(core, "opencl") {
+        instance = this;
+    }
 
     void start() override {}
 
@@ -43,7 +45,8 @@ public:
         if (events.core.options.counters) {
             capability_row& row = memory.append(status.counters);
             row.state = status.in_use ? "unavailable" : "unused";
-            if (status.in_use) row.reason = counters_not_collected(memory, "OpenCL has no interface to counters");
+            if (status.in_use)
+                row.reason = counters_not_collected(memory, "OpenCL has no interface to counters");
         }
         return status;
     }
@@ -76,9 +79,13 @@ public:
                 instance->just_waited_.store(true, std::memory_order_relaxed);
                 if_running([&](channel& to) { to.end_wait(mark, drained); });
             },
-            [](u64 key, u64 bytes) noexcept { if_running([&](channel& to) { to.allocated(key, 0, bytes); }); },
+            [](u64 key, u64 bytes) noexcept {
+                if_running([&](channel& to) { to.allocated(key, 0, bytes); });
+            },
             [](u64 key) noexcept { if_running([&](channel& to) { to.freed(key); }); },
-            [](const abi::error_event* event) noexcept { if_running([&](channel& to) { to.failed(*event); }); },
+            [](const abi::error_event* event) noexcept {
+                if_running([&](channel& to) { to.failed(*event); });
+            },
             [](const char* symbol) noexcept {
                 bool wanted = false;
                 if_running([&](channel& to) { wanted = to.wants_sync(symbol); });

@@ -20,11 +20,17 @@ struct layer_facts {
 
 GPUSCOPE_COLD inline maybe<reason> diagnose(arena& memory, const layer_facts& facts) {
     if (facts.attached || facts.loader.empty()) return {};
-    reason why{"opencl.no_layer", {}, {}, "OpenCL work is missing from this report; host scopes are still timed", {}};
+    reason why{"opencl.no_layer",
+               {},
+               {},
+               "OpenCL work is missing from this report; host scopes are still timed",
+               {}};
     memory.append(why.evidence, "the program has loaded {}", {facts.loader});
     if (!facts.has_library) {
         why.cause = "OpenCL is traced by a layer in libgpuscope, which is not loaded";
-        why.remedy = "link the program to gpuscope::shared, or set OPENCL_LAYERS to the path of libgpuscope.so";
+        why.remedy =
+            "link the program to gpuscope::shared, or set OPENCL_LAYERS to the path of "
+            "libgpuscope.so";
     } else if (facts.offered.empty()) {
         why.cause = "this libgpuscope was built without its OpenCL layer";
         why.remedy = "install the OpenCL headers (Debian: opencl-c-headers) and build it again";
@@ -33,9 +39,12 @@ GPUSCOPE_COLD inline maybe<reason> diagnose(arena& memory, const layer_facts& fa
     } else {
         memory.append(why.evidence, "OPENCL_LAYERS names {}", {facts.offered});
         memory.append(why.evidence, "the driver {} is loaded", {facts.driver});
-        why.cause = "probably the OpenCL loader has no support for layers, or was called before libgpuscope started";
+        why.cause =
+            "probably the OpenCL loader has no support for layers, or was called before "
+            "libgpuscope started";
         why.remedy = memory.format(
-            "put ocl-icd 2.3 or later (Debian: ocl-icd-libopencl1) first on the library path, and set "
+            "put ocl-icd 2.3 or later (Debian: ocl-icd-libopencl1) first on the library path, and "
+            "set "
             "OPENCL_LAYERS={} before the program starts",
             {facts.offered});
     }

@@ -34,25 +34,30 @@ GPUSCOPE_COLD inline void print_reasons(page& out, list<capability_row> capabili
             if (!share_a_cause(first, other)) continue;
             is_first &= &other >= &first;
             if (names.empty() || names.back() != other.name) out.memory.append(names, other.name);
-            if (other.device && other.name == first.name) out.memory.append(devices, out.number(*other.device));
+            if (other.device && other.name == first.name)
+                out.memory.append(devices, out.number(*other.device));
         }
         if (!is_first || names.empty()) continue;
         const bool is_plural = names.size() > 1 || is_one_of(first.name, "kernels counters");
         const text last_name = names.back();
         --names.count;
         out.blank_line();
-        out.line("{} {}{}{}{} {} {}: {} [{}]",
-                 {backend_title(first.backend), out.memory.join(names, ", "), names.empty() ? "" : " and ", last_name,
-                  first.device ? out.format(" on GPU {}", {out.memory.join(devices, ", ")}) : text(),
-                  is_plural ? "are" : "is", first.state == "partial" ? "incomplete" : "unavailable",
-                  first.reason->cause, first.reason->code});
+        out.line(
+            "{} {}{}{}{} {} {}: {} [{}]",
+            {backend_title(first.backend), out.memory.join(names, ", "),
+             names.empty() ? "" : " and ", last_name,
+             first.device ? out.format(" on GPU {}", {out.memory.join(devices, ", ")}) : text(),
+             is_plural ? "are" : "is", first.state == "partial" ? "incomplete" : "unavailable",
+             first.reason->cause, first.reason->code});
         print_reason_details(out, *first.reason);
     }
 }
 
 GPUSCOPE_COLD inline text describe_extent(page& out, const char* label, const maybe<extent>& size) {
     if (!size) return {};
-    return out.format(size->z != 1 ? ", {} {}x{}x{}" : size->y != 1 ? ", {} {}x{}" : ", {} {}",
+    return out.format(size->z != 1   ? ", {} {}x{}x{}"
+                      : size->y != 1 ? ", {} {}x{}"
+                                     : ", {} {}",
                       {label, size->x, size->y, size->z});
 }
 
@@ -63,16 +68,18 @@ GPUSCOPE_COLD inline void print_launches(page& out, const char* label, list<laun
     for (size_t i = 0; i < launches.size(); ++i) {
         const launch_row& launch = launches[i];
         out.paragraph(i ? "          " : label,
-                      out.format("{} in {}{}{}{}", {namer.shorten(i), out.fit(out.scope_path(launch.path), 60),
-                                                    describe_extent(out, "grid", launch.grid),
-                                                    describe_extent(out, "block", launch.block),
-                                                    describe_extent(out, "work items", launch.work_items)}));
+                      out.format("{} in {}{}{}{}",
+                                 {namer.shorten(i), out.fit(out.scope_path(launch.path), 60),
+                                  describe_extent(out, "grid", launch.grid),
+                                  describe_extent(out, "block", launch.block),
+                                  describe_extent(out, "work items", launch.work_items)}));
     }
 }
 
 GPUSCOPE_COLD inline text describe_error(page& out, const error_row& error) {
-    const text location =
-        error.file.empty() ? text() : out.format(" ({}:{})", {file_name_of(error.file), error.line});
+    const text location = error.file.empty()
+                              ? text()
+                              : out.format(" ({}:{})", {file_name_of(error.file), error.line});
     const bool caught_by_sync = error.kind == "fault" && error.kernel;
     return out.format("{}{} returned {}{} in {}{}{}",
                       {caught_by_sync ? "the wait after " : "", error.call, error.code,
@@ -84,21 +91,26 @@ GPUSCOPE_COLD inline text describe_error(page& out, const error_row& error) {
 GPUSCOPE_COLD inline void print_error(page& out, const char* prefix, const error_row& error) {
     out.line("{}{} error: {}", {prefix, backend_title(error.backend), describe_error(out, error)});
     if (error.kind == "inherited") {
-        out.paragraph("  Cause   ", "not this call: it passed on the error that an earlier launch left");
+        out.paragraph("  Cause   ",
+                      "not this call: it passed on the error that an earlier launch left");
         return;
     }
     const bool fault = error.kind == "fault";
-    out.paragraph("  Cause   ", !fault         ? "the call itself was refused"
-                                : error.kernel ? "a kernel faulted, and GPUSCOPE=sync caught it"
-                                               : "work on the device faulted earlier, and this call was the first to see it");
+    out.paragraph(
+        "  Cause   ",
+        !fault ? "the call itself was refused"
+        : error.kernel
+            ? "a kernel faulted, and GPUSCOPE=sync caught it"
+            : "work on the device faulted earlier, and this call was the first to see it");
     if (!error.stream.empty()) out.paragraph("  Stream  ", error.stream);
     if (error.kernel) {
         launch_row kernel = *error.kernel;
         print_launches(out, "  Kernel  ", {&kernel, 1});
     }
     if (error.suspects.empty() || (fault && error.kernel)) return;
-    out.paragraph("  Before  ", fault ? "suspects, not proof: launches since the last good wait, latest first"
-                                      : "suspects, not proof: the launches before it, latest first");
+    out.paragraph("  Before  ",
+                  fault ? "suspects, not proof: launches since the last good wait, latest first"
+                        : "suspects, not proof: the launches before it, latest first");
     print_launches(out, "          ", error.suspects);
     if (fault) out.paragraph("  Fix     ", "run with GPUSCOPE=sync to have the kernel named");
 }
@@ -120,8 +132,9 @@ GPUSCOPE_COLD inline void print_errors(page& out, list<error_row> errors) {
         if (error.other || ++lines > max_lines) {
             unlisted += error.count;
         } else {
-            out.line("Also: {}{}", {describe_error(out, error),
-                                    error.kind == "inherited" ? "; left by an earlier launch" : ""});
+            out.line("Also: {}{}",
+                     {describe_error(out, error),
+                      error.kind == "inherited" ? "; left by an earlier launch" : ""});
         }
     }
     if (unlisted) out.line("Also: {} more failing calls", {unlisted});

@@ -45,7 +45,8 @@ public:
         format_to(out_, "{}", {*value});
     }
 
-    /// A byte that is not UTF-8 becomes the four characters \xNN, which keeps different names apart.
+    /// A byte that is not UTF-8 becomes the four characters \xNN, which keeps different names
+    /// apart.
     GPUSCOPE_COLD void string(const char* key, text value) {
         begin_value(key);
         out_ += '"';
@@ -56,7 +57,11 @@ public:
             const bool is_syntax = c.value == '"' || c.value == '\\';
             if (c.valid && !is_syntax && !is_control(c.value)) continue;
             out_.append(value.data() + plain_from, at - c.size - plain_from);
-            format_to(out_, is_syntax ? "\\{:c}" : c.valid ? "\\u{:04x}" : "\\\\x{:02x}", {c.value});
+            format_to(out_,
+                      is_syntax ? "\\{:c}"
+                      : c.valid ? "\\u{:04x}"
+                                : "\\\\x{:02x}",
+                      {c.value});
             plain_from = at;
         }
         out_.append(value.data() + plain_from, value.size() - plain_from);

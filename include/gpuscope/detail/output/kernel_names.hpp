@@ -35,7 +35,8 @@ GPUSCOPE_COLD inline text drop_qualifiers(arena& memory, text name) {
         const char c = name.data()[at];
         if (c == '(' && starts_with(slice(name, at), anonymous)) {
             at += anonymous.size() - 1;
-        } else if (c == ':' && starts_with(slice(name, at), "::") && !kept.empty() && is_word_character(kept.back())) {
+        } else if (c == ':' && starts_with(slice(name, at), "::") && !kept.empty() &&
+                   is_word_character(kept.back())) {
             while (!kept.empty() && is_word_character(kept.back())) kept.pop_back();
             ++at;
         } else if (c != ' ' || !starts_with(slice(name, at), " >")) {
@@ -61,7 +62,8 @@ GPUSCOPE_COLD inline name_parts split_kernel_name(arena& memory, text full_name)
 class kernel_namer {
 public:
     /// `others` are the full names that the results should be told apart from.
-    GPUSCOPE_COLD kernel_namer(arena& memory, list<text> others, size_t width) : memory_(memory), width_(width) {
+    GPUSCOPE_COLD kernel_namer(arena& memory, list<text> others, size_t width)
+        : memory_(memory), width_(width) {
         for (const text name : others) {
             const name_parts parts = split_kernel_name(memory, name);
             memory.append(known_) = {name, parts, {}};
@@ -110,11 +112,14 @@ private:
             twin_has_same_parameters |= other.parts.parameters == parts.parameters;
         }
         if (twin_has_same_parameters) {  // only a namespace differs
-            const text full = printable(memory_, starts_with(own.full, "void ") ? slice(own.full, 5) : own.full);
+            const text full =
+                printable(memory_, starts_with(own.full, "void ") ? slice(own.full, 5) : own.full);
             return elide(memory_, slice(full, 0, find_last_group(full, '(', ')')), width);
         }
-        if (has_twin) return elide(memory_, memory_.format("{}{}", {usual, parts.parameters}), width);
-        if (width_of(usual) <= width || parts.template_arguments.empty()) return elide(memory_, usual, width);
+        if (has_twin)
+            return elide(memory_, memory_.format("{}{}", {usual, parts.parameters}), width);
+        if (width_of(usual) <= width || parts.template_arguments.empty())
+            return elide(memory_, usual, width);
 
         const text word = telling_word(own);
         if (word.empty()) return elide(memory_, usual, width);
@@ -136,9 +141,12 @@ private:
     GPUSCOPE_COLD text telling_word(const known_name& own) const {
         // Types and wrappers that say nothing of what a kernel does.
         const char* const filler =
-            "bool char short int long unsigned signed float double float2 float4 void const true false "
-            "lambda operator decltype nullptr Array array TensorIterator TensorIteratorBase gpu_kernel_impl "
-            "gpu_kernel_impl_nocast AUnaryFunctor BUnaryFunctor BinaryFunctor ReduceOp func_wrapper_t "
+            "bool char short int long unsigned signed float double float2 float4 void const true "
+            "false "
+            "lambda operator decltype nullptr Array array TensorIterator TensorIteratorBase "
+            "gpu_kernel_impl "
+            "gpu_kernel_impl_nocast AUnaryFunctor BUnaryFunctor BinaryFunctor ReduceOp "
+            "func_wrapper_t "
             "TensorListMetadata";
         constexpr int max_words = 64;
         text best;
@@ -150,7 +158,8 @@ private:
             if (word.data()[0] <= '9' || is_one_of(word, filler)) continue;
             size_t count = 0;
             for (const known_name& other : known_) {
-                count += other.parts.function == own.parts.function && contains(other.parts.template_arguments, word);
+                count += other.parts.function == own.parts.function &&
+                         contains(other.parts.template_arguments, word);
             }
             // A later word is deeper inside, so it must be clearly rarer.
             if (best_count != npos && 2 * count >= best_count) continue;

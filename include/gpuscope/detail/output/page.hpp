@@ -15,7 +15,9 @@ public:
 
     explicit page(std::string& out) : out_(out) {}
 
-    GPUSCOPE_COLD text format(const char* pattern, format_args args) { return memory.format(pattern, args); }
+    GPUSCOPE_COLD text format(const char* pattern, format_args args) {
+        return memory.format(pattern, args);
+    }
 
     GPUSCOPE_COLD void blank_line() {
         if (!out_.empty() && slice(string_view(out_), out_.size() - 2) != "\n\n") out_ += '\n';
@@ -43,19 +45,23 @@ public:
         out_ += '\n';
     }
 
-    GPUSCOPE_COLD void line(const char* pattern, format_args args = {}) { paragraph({}, format(pattern, args)); }
+    GPUSCOPE_COLD void line(const char* pattern, format_args args = {}) {
+        paragraph({}, format(pattern, args));
+    }
 
     /// Three digits and a unit; "n/a" for what was not measured.
     GPUSCOPE_COLD text duration(maybe<i64> ns) {
         if (!ns) return "n/a";
         if (*ns < 1000) return format("{} ns", {*ns});
         const auto value = static_cast<double>(*ns);
-        return value >= 999.5e9 ? format("{:.0f} s", {value / 1e9}) : scaled(value / 1e3, "us ms s", "");
+        return value >= 999.5e9 ? format("{:.0f} s", {value / 1e9})
+                                : scaled(value / 1e3, "us ms s", "");
     }
 
     /// With a decimal prefix, as 9.60 GB.
     GPUSCOPE_COLD text quantity(double value, const char* unit) {
-        return value < 999.5 ? format("{:.0f} {}", {value, unit}) : scaled(value / 1e3, "k M G T P E", unit);
+        return value < 999.5 ? format("{:.0f} {}", {value, unit})
+                             : scaled(value / 1e3, "k M G T P E", unit);
     }
 
     GPUSCOPE_COLD text bytes(i64 count) { return quantity(static_cast<double>(count), "B"); }
@@ -76,7 +82,9 @@ public:
         return path.empty() ? text("(no scope)") : memory.join(path, "/");
     }
 
-    GPUSCOPE_COLD text fit(text value, size_t width) { return elide(memory, printable(memory, value), width); }
+    GPUSCOPE_COLD text fit(text value, size_t width) {
+        return elide(memory, printable(memory, value), width);
+    }
 
     arena memory;
 
@@ -85,8 +93,13 @@ private:
 
     GPUSCOPE_COLD text scaled(double value, text prefixes, const char* unit) {
         text prefix = next_field(prefixes, " ");
-        for (; value >= 999.5 && !prefixes.empty(); value /= 1000) prefix = next_field(prefixes, " ");
-        return format("{:.{}f} {}{}", {value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0, prefix, unit});
+        for (; value >= 999.5 && !prefixes.empty(); value /= 1000)
+            prefix = next_field(prefixes, " ");
+        return format("{:.{}f} {}{}", {value,
+                                       value < 9.995   ? 2
+                                       : value < 99.95 ? 1
+                                                       : 0,
+                                       prefix, unit});
     }
 
     std::string& out_;
@@ -121,13 +134,16 @@ public:
         const size_t room = room_for(0);
         for (size_t at = 0; at < cells_.size(); at += layout_.size()) {
             const text name = trim(cells_[at], " ");
-            const size_t indent = name.empty() ? 0 : static_cast<size_t>(name.data() - cells_[at].data());
+            const size_t indent =
+                name.empty() ? 0 : static_cast<size_t>(name.data() - cells_[at].data());
             if (width_of(cells_[at]) <= room) continue;
             const size_t kept = indent < room / 2 ? indent : room / 2;
-            cells_.items[at] = page_.format("{}{}", {slice(cells_[at], 0, kept), page_.fit(name, room - kept)});
+            cells_.items[at] =
+                page_.format("{}{}", {slice(cells_[at], 0, kept), page_.fit(name, room - kept)});
         }
         size_t widths[max_columns] = {};
-        for (size_t column = 0; column < layout_.size(); ++column) widths[column] = width_of_column(column);
+        for (size_t column = 0; column < layout_.size(); ++column)
+            widths[column] = width_of_column(column);
 
         page_.blank_line();
         std::string& out = page_.out_;
@@ -136,7 +152,8 @@ public:
             if (is_shown(column)) {
                 const size_t padding = widths[column] - width_of(cells_[at]);
                 const bool right = layout_.data()[column] == 'r';
-                out.append((column ? gap : 0) + (right ? padding : 0), ' ').append(cells_[at].view());
+                out.append((column ? gap : 0) + (right ? padding : 0), ' ')
+                    .append(cells_[at].view());
                 out.append(right ? 0 : padding, ' ');
             }
             if (column + 1 < layout_.size()) continue;

@@ -13,7 +13,8 @@ public:
     GPUSCOPE_COLD scope_table(page& out, list<scope_row> scopes) : out_(out) {
         for (const scope_row& scope : scopes) {
             size_t parent = rows_.size() - 1;  // npos for the first
-            while (parent != npos && depth_of(rows_[parent]) >= scope.path.size()) parent = rows_[parent].parent;
+            while (parent != npos && depth_of(rows_[parent]) >= scope.path.size())
+                parent = rows_[parent].parent;
             entry& row = out.memory.append(rows_);
             row.scope = &scope;
             row.parent = scope.path.size() > 1 ? parent : npos;
@@ -25,10 +26,18 @@ public:
     GPUSCOPE_COLD void print() {
         if (rows_.empty()) return;
         const char gpu = rows_[0].scope->kernel_count ? 'r' : '-';
-        const char layout[] = {'l', 'r', 'r', gpu, gpu, gpu, all_.copies ? 'r' : '-', all_.peak_bytes ? 'r' : '-',
+        const char layout[] = {'l',
+                               'r',
+                               'r',
+                               gpu,
+                               gpu,
+                               gpu,
+                               all_.copies ? 'r' : '-',
+                               all_.peak_bytes ? 'r' : '-',
                                all_.open ? 'l' : '-'};
         table rows(out_, {layout, sizeof layout});
-        rows.row({"Scope", "calls", "host", "waiting", "kernels", "GPU time", "copied", "peak mem", ""});
+        rows.row(
+            {"Scope", "calls", "host", "waiting", "kernels", "GPU time", "copied", "peak mem", ""});
         i64 hidden = 0;
         for (const entry& row : rows_) {
             const scope_row& scope = *row.scope;
@@ -36,13 +45,18 @@ public:
             if (!row.shown) continue;
             const bool root = scope.path.empty();
             const sums& sum = row.inclusive;
-            rows.row({root ? text("(no scope)")
-                           : out_.format("{:{}}{}", {"", 2 * scope.path.size() - 2, slice(scope.path.back(), 0, 400)}),
-                      root ? "-" : out_.number(*scope.calls), root ? "-" : out_.duration(scope.host_ns),
-                      sum.waits ? out_.duration(sum.wait_ns) : "-", sum.kernels ? out_.number(sum.kernels) : "-",
-                      sum.kernels ? out_.duration(kernel_time(sum)) : "-", sum.copies ? out_.bytes(sum.copy_bytes) : "-",
-                      sum.peak_bytes && (!root || *scope.allocation_count) ? out_.bytes(sum.peak_bytes) : "-",
-                      scope.open ? "still open" : ""});
+            rows.row(
+                {root ? text("(no scope)")
+                      : out_.format("{:{}}{}", {"", 2 * scope.path.size() - 2,
+                                                slice(scope.path.back(), 0, 400)}),
+                 root ? "-" : out_.number(*scope.calls), root ? "-" : out_.duration(scope.host_ns),
+                 sum.waits ? out_.duration(sum.wait_ns) : "-",
+                 sum.kernels ? out_.number(sum.kernels) : "-",
+                 sum.kernels ? out_.duration(kernel_time(sum)) : "-",
+                 sum.copies ? out_.bytes(sum.copy_bytes) : "-",
+                 sum.peak_bytes && (!root || *scope.allocation_count) ? out_.bytes(sum.peak_bytes)
+                                                                      : "-",
+                 scope.open ? "still open" : ""});
         }
         rows.print();
         if (hidden) out_.line("... and {} smaller scope{}", {hidden, hidden == 1 ? "" : "s"});
@@ -80,14 +94,17 @@ private:
     };
 
     static size_t depth_of(const entry& row) { return row.scope->path.size(); }
-    static maybe<i64> kernel_time(const sums& sum) { return sum.timed ? sum.kernel_ns : maybe<i64>(); }
+    static maybe<i64> kernel_time(const sums& sum) {
+        return sum.timed ? sum.kernel_ns : maybe<i64>();
+    }
 
     GPUSCOPE_COLD void sum_children() {
         for (size_t i = rows_.size(); i-- > 0;) {
             entry& row = rows_.items[i];
             const scope_row& s = *row.scope;
-            row.inclusive.add({*s.wait_count, *s.wait_ns, *s.kernel_count, *s.kernel_ns, *s.copy_count, *s.copy_bytes,
-                               *s.copy_ns, *s.peak_bytes, s.open, *s.declared_bytes, *s.declared_flops,
+            row.inclusive.add({*s.wait_count, *s.wait_ns, *s.kernel_count, *s.kernel_ns,
+                               *s.copy_count, *s.copy_bytes, *s.copy_ns, *s.peak_bytes, s.open,
+                               *s.declared_bytes, *s.declared_flops,
                                *s.kernel_count && s.kernel_ns});
             (row.parent == npos ? all_ : rows_.items[row.parent].inclusive).add(row.inclusive);
             if (*s.host_ns > longest_host_ns_) longest_host_ns_ = *s.host_ns;
@@ -96,13 +113,18 @@ private:
 
     /// By share of GPU time and of host time, and never a scope without its parent.
     GPUSCOPE_COLD void choose_rows() {
-        const auto share = [](i64 part, i64 whole) { return static_cast<double>(part) / static_cast<double>(whole + 1); };
+        const auto share = [](i64 part, i64 whole) {
+            return static_cast<double>(part) / static_cast<double>(whole + 1);
+        };
         for (size_t i = rows_.size(); i-- > 0;) {
             entry& row = rows_.items[i];
-            const double own = share(row.inclusive.kernel_ns + row.inclusive.copy_ns, all_.kernel_ns + all_.copy_ns) +
-                               share(*row.scope->host_ns, longest_host_ns_) / 2 + (row.scope->open ? 1 : 0);
+            const double own = share(row.inclusive.kernel_ns + row.inclusive.copy_ns,
+                                     all_.kernel_ns + all_.copy_ns) +
+                               share(*row.scope->host_ns, longest_host_ns_) / 2 +
+                               (row.scope->open ? 1 : 0);
             if (own > row.weight) row.weight = own;
-            if (row.parent != npos && row.weight > rows_[row.parent].weight) rows_.items[row.parent].weight = row.weight;
+            if (row.parent != npos && row.weight > rows_[row.parent].weight)
+                rows_.items[row.parent].weight = row.weight;
         }
         for (size_t chosen = 0; chosen < max_rows && chosen < rows_.size(); ++chosen) {
             entry* best = nullptr;
@@ -120,12 +142,16 @@ private:
         int count = 0;
         for (const entry& row : rows_) {
             const scope_row& scope = *row.scope;
-            if (!row.shown || !row.inclusive.timed || !(scope.declared_bytes || scope.declared_flops)) continue;
+            if (!row.shown || !row.inclusive.timed ||
+                !(scope.declared_bytes || scope.declared_flops))
+                continue;
             if (++count > max_declared_rows) break;
             const sums& sum = row.inclusive;
-            rows.row({out_.scope_path(scope.path),
-                      sum.declared_bytes > 0 ? out_.rate(sum.declared_bytes, sum.kernel_ns, "B/s") : "-",
-                      sum.declared_flops > 0 ? out_.rate(sum.declared_flops, sum.kernel_ns, "FLOP/s") : "-"});
+            rows.row(
+                {out_.scope_path(scope.path),
+                 sum.declared_bytes > 0 ? out_.rate(sum.declared_bytes, sum.kernel_ns, "B/s") : "-",
+                 sum.declared_flops > 0 ? out_.rate(sum.declared_flops, sum.kernel_ns, "FLOP/s")
+                                        : "-"});
         }
         if (count) rows.print();
     }

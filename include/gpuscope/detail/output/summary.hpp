@@ -33,7 +33,8 @@ private:
 
     GPUSCOPE_COLD text state_of(const device_row& device, text capability) const {
         for (const capability_row& row : report_.capabilities) {
-            if (row.backend == device.backend && row.name == capability && (!row.device || row.device == device.id)) {
+            if (row.backend == device.backend && row.name == capability &&
+                (!row.device || row.device == device.id)) {
                 return row.state;
             }
         }
@@ -42,20 +43,26 @@ private:
 
     GPUSCOPE_COLD void print_device(const device_row& device) {
         const text number = out_.format("GPU {}", {device.id});
-        const text busy = !device.busy_ns ? text("no times")
-                                          : out_.format("busy {}{} of {} ({})",
-                                                        {device.estimated ? "an estimated " : "",
-                                                         out_.duration(device.busy_ns), out_.duration(device.span_ns),
-                                                         out_.share(device.busy_ns, device.span_ns)});
-        const text status = out_.format("{}  kernels {}  counters {}",
-                                        {busy, state_of(device, "kernels"), state_of(device, "counters")});
+        const text busy =
+            !device.busy_ns
+                ? text("no times")
+                : out_.format(
+                      "busy {}{} of {} ({})",
+                      {device.estimated ? "an estimated " : "", out_.duration(device.busy_ns),
+                       out_.duration(device.span_ns), out_.share(device.busy_ns, device.span_ns)});
+        const text status =
+            out_.format("{}  kernels {}  counters {}",
+                        {busy, state_of(device, "kernels"), state_of(device, "counters")});
         const bool same_number = device.index == device.id;
-        const text own_number = out_.format("{} device {}", {backend_title(device.backend), device.index});
+        const text own_number =
+            out_.format("{} device {}", {backend_title(device.backend), device.index});
         const text name = device.name.empty() ? own_number
                           : same_number       ? device.name
                                               : out_.format("{} ({})", {device.name, own_number});
         const size_t used = number.size() + status.size() + 4;
-        out_.line("{}  {}  {}", {number, out_.fit(name, used + 16 < page::columns ? page::columns - used : 16), status});
+        out_.line("{}  {}  {}",
+                  {number, out_.fit(name, used + 16 < page::columns ? page::columns - used : 16),
+                   status});
     }
 
     /// Back ends that the program shows no sign of using get only this one line.
@@ -64,10 +71,12 @@ private:
         text aside;
         for (const capability_row& row : report_.capabilities) {
             if (row.name != "kernels") continue;
-            if (row.in_use && row.reason) return out_.line("GPU work was not measured; the reason is below.");
+            if (row.in_use && row.reason)
+                return out_.line("GPU work was not measured; the reason is below.");
             any_on |= row.state != "off";
             if (row.reason && aside.empty()) {
-                aside = out_.format(" {}: {} [{}]", {backend_title(row.backend), row.reason->cause, row.reason->code});
+                aside = out_.format(" {}: {} [{}]", {backend_title(row.backend), row.reason->cause,
+                                                     row.reason->code});
             }
         }
         if (any_on && !report_.lost.pending) out_.line("No GPU work was seen.{}", {aside});
@@ -80,13 +89,15 @@ private:
         if (lost.untimed) out_.memory.append(parts, "{} without times", {lost.untimed});
         if (lost.missing) out_.memory.append(parts, "{} missing", {lost.missing});
         if (lost.pending) out_.memory.append(parts, "{} pending", {lost.pending});
-        if (!parts.empty()) out_.line("GPU totals are lower bounds. Records: {}.", {out_.memory.join(parts, ", ")});
+        if (parts.empty() || (report_.devices.empty() && !lost.pending)) return;
+        out_.line("GPU totals are lower bounds. Records: {}.", {out_.memory.join(parts, ", ")});
     }
 
     /// The end of the path says the most.
     GPUSCOPE_COLD text main_scope_of(const kernel_row& kernel, size_t width) {
         list<text> path = kernel.scopes.empty() ? list<text>() : kernel.scopes.front().path;
-        while (path.size() > 1 && width_of(out_.scope_path(path)) > width) path = {path.items + 1, path.count - 1};
+        while (path.size() > 1 && width_of(out_.scope_path(path)) > width)
+            path = {path.items + 1, path.count - 1};
         return out_.fit(out_.scope_path(path), width);
     }
 
@@ -95,7 +106,8 @@ private:
         constexpr size_t names_compared = 200;
         const list<kernel_row>& kernels = report_.kernels;
         if (kernels.empty()) return;
-        const size_t shown = kernels.size() <= max_kernel_rows + 1 ? kernels.size() : max_kernel_rows;
+        const size_t shown =
+            kernels.size() <= max_kernel_rows + 1 ? kernels.size() : max_kernel_rows;
         i64 all_ns = 0;
         i64 hidden_ns = 0;
         list<text> names;
@@ -110,17 +122,24 @@ private:
         rows.row({"Kernel", "GPU", "calls", "total", "share", "p50", "p99", "mostly in"});
         for (size_t i = 0; i < shown; ++i) {
             const kernel_row& kernel = kernels[i];
-            rows.row({{}, out_.number(kernel.device), out_.number(kernel.count), out_.duration(kernel.total_ns),
-                      out_.share(kernel.total_ns, all_ns), out_.duration(kernel.p50_ns), out_.duration(kernel.p99_ns),
+            rows.row({{},
+                      out_.number(kernel.device),
+                      out_.number(kernel.count),
+                      out_.duration(kernel.total_ns),
+                      out_.share(kernel.total_ns, all_ns),
+                      out_.duration(kernel.p50_ns),
+                      out_.duration(kernel.p99_ns),
                       main_scope_of(kernel, least_scope_width)});
         }
         kernel_namer namer(out_.memory, names, rows.room_for(0));
         for (size_t i = 0; i < shown; ++i) rows.cell(i + 1, 0) = namer.shorten(i);
         const size_t scope_width = rows.room_for(scope_column);
-        for (size_t i = 0; i < shown; ++i) rows.cell(i + 1, scope_column) = main_scope_of(kernels[i], scope_width);
+        for (size_t i = 0; i < shown; ++i)
+            rows.cell(i + 1, scope_column) = main_scope_of(kernels[i], scope_width);
         rows.print();
         if (shown == kernels.size()) return;
-        out_.line("... and {} more kernels with {} of the time", {kernels.size() - shown, out_.share(hidden_ns, all_ns)});
+        out_.line("... and {} more kernels with {} of the time",
+                  {kernels.size() - shown, out_.share(hidden_ns, all_ns)});
     }
 
     /// Summed over devices, to keep to one screen.
@@ -128,10 +147,13 @@ private:
         table rows(out_, "lrrrr");
         rows.row({"Transfer", "calls", "bytes", "total", "rate"});
         bool any = false;
-        text directions = "host_to_device device_to_host device_to_device peer_to_peer host_to_host unknown memset";
+        text directions =
+            "host_to_device device_to_host device_to_device peer_to_peer host_to_host unknown "
+            "memset";
         for (text direction; !(direction = next_field(directions, " ")).empty();) {
             transfer_row sum;
-            for (const transfer_row& row : direction == "memset" ? report_.memsets : report_.copies) {
+            for (const transfer_row& row :
+                 direction == "memset" ? report_.memsets : report_.copies) {
                 if (!row.direction.empty() && row.direction != direction) continue;
                 sum.count += row.count;
                 sum.timed_count += row.timed_count;
@@ -140,11 +162,14 @@ private:
             }
             if (!sum.count) continue;
             list<text> words;
-            for (text word; !(word = next_field(direction, "_")).empty();) out_.memory.append(words, word);
+            for (text word; !(word = next_field(direction, "_")).empty();)
+                out_.memory.append(words, word);
             // The bytes of untimed copies would inflate the rate.
-            const maybe<i64> time_of_all = sum.timed_count == sum.count ? sum.total_ns : maybe<i64>();
+            const maybe<i64> time_of_all =
+                sum.timed_count == sum.count ? sum.total_ns : maybe<i64>();
             rows.row({out_.memory.join(words, " "), out_.number(sum.count), out_.bytes(sum.bytes),
-                      out_.duration(sum.total_ns), out_.rate(static_cast<double>(sum.bytes), time_of_all, "B/s")});
+                      out_.duration(sum.total_ns),
+                      out_.rate(static_cast<double>(sum.bytes), time_of_all, "B/s")});
             any = true;
         }
         if (any) rows.print();
@@ -154,7 +179,8 @@ private:
         list<text> notes;
         for (const capability_row& row : report_.capabilities) {
             bool has_device = false;
-            for (const device_row& device : report_.devices) has_device |= device.backend == row.backend;
+            for (const device_row& device : report_.devices)
+                has_device |= device.backend == row.backend;
             if (has_device && !row.note.empty()) out_.memory.append(notes, row.note);
         }
         for (const text note : report_.notes) out_.memory.append(notes, note);

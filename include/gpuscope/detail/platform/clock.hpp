@@ -83,7 +83,8 @@ constexpr u64 ticks_between(u64 start, u64 end) { return end > start ? end - sta
 GPUSCOPE_COLD inline text format_utc(arena& memory, std::time_t time) {
     std::tm fields{};
     char printed[32];
-    const size_t size = std::strftime(printed, sizeof printed, "%FT%TZ", ::gmtime_r(&time, &fields));
+    const size_t size =
+        std::strftime(printed, sizeof printed, "%FT%TZ", ::gmtime_r(&time, &fields));
     return memory.copy({printed, size});
 }
 

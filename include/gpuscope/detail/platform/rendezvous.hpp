@@ -17,8 +17,9 @@
 #error "gpuscope supports 64-bit Linux. Define GPUSCOPE_DISABLE to build for other systems."
 #endif
 
-#define GPUSCOPE_NOTE(type, value)                                                          \
-    __asm__(".pushsection .note.gpuscope,\"a\",%note\n.balign 4\n.long 9, 4, " #type "\n"   \
+#define GPUSCOPE_NOTE(type, value)                                                   \
+    __asm__(".pushsection .note.gpuscope,\"a\",%note\n.balign 4\n.long 9, 4, " #type \
+            "\n"                                                                     \
             ".asciz \"gpuscope\"\n.balign 4\n.long " value "\n.popsection")
 
 extern "C" {
@@ -79,9 +80,11 @@ GPUSCOPE_COLD inline module_notes read_notes(const void* module_info) noexcept {
         const std::uintptr_t end = loaded.base + s->address + s->file_size;
         for (std::uintptr_t at = end - s->file_size; at + sizeof(elf_note) <= end;) {
             const auto* note = reinterpret_cast<const elf_note*>(at);
-            at += header_size + ((note->name_size + 3UL) & ~3UL) + ((note->value_size + 3UL) & ~3UL);
+            at +=
+                header_size + ((note->name_size + 3UL) & ~3UL) + ((note->value_size + 3UL) & ~3UL);
             if (note->name_size != 9 || __builtin_memcmp(note->name, "gpuscope", 9) != 0) continue;
-            const std::intptr_t target = reinterpret_cast<std::intptr_t>(&note->value) + note->value;
+            const std::intptr_t target =
+                reinterpret_cast<std::intptr_t>(&note->value) + note->value;
             if (note->type == 1) found.slot = reinterpret_cast<std::uintptr_t*>(target);
             if (note->type == 2) found.start = reinterpret_cast<start_function>(target);
             if (note->type == 3) found.nvcc_major = note->value;

@@ -74,7 +74,7 @@ task task_of(T& subject) {
 
 enum class outcome { done, timed_out, no_thread };
 
-/// Runs `work` on a new thread and waits for it at most `limit`. The thread blocks all signals, so
+/// Runs `work` on a new thread and waits for it at most `limit`. The thread blocks signals, so
 /// it takes none of the host's, and a write to a broken pipe cannot kill the process.
 GPUSCOPE_COLD inline outcome run_on_thread(task work, i64 limit) {
     struct shared_state {
@@ -96,6 +96,8 @@ GPUSCOPE_COLD inline outcome run_on_thread(task work, i64 limit) {
     sigset_t all{};
     sigset_t previous{};
     ::sigfillset(&all);
+    // A fault is this thread's own, and if blocked would bypass the host's handler for it.
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) ::sigdelset(&all, fault);
     ::pthread_sigmask(SIG_SETMASK, &all, &previous);
     pthread_t thread{};
     const int error = ::pthread_create(&thread, nullptr, body, state);

@@ -17,14 +17,21 @@ GPUSCOPE_COLD void control() noexcept {
 
 inline constexpr abi::runtime_table runtime_functions{
     sizeof(abi::runtime_table),
-    [](abi::scope_site* site) noexcept -> void* { return runtime::instance->core.scopes.enter(*site); },
-    [](const char* name, size_t size, const void* parent, const char* file, int line) noexcept -> void* {
+    [](abi::scope_site* site) noexcept -> void* {
+        return runtime::instance->core.scopes.enter(*site);
+    },
+    [](const char* name, size_t size, const void* parent, const char* file,
+       int line) noexcept -> void* {
         auto* const path = static_cast<scope_path*>(const_cast<void*>(parent));
         return runtime::instance->core.scopes.enter({size ? name : "", size}, path, file, line);
     },
-    [](void* token) noexcept { runtime::instance->core.scopes.leave(*static_cast<scope_frame*>(token)); },
+    [](void* token) noexcept {
+        runtime::instance->core.scopes.leave(*static_cast<scope_frame*>(token));
+    },
     []() noexcept -> const void* { return &runtime::instance->core.scopes.current(); },
-    [](double bytes, double flops) noexcept { runtime::instance->core.scopes.declare_work(bytes, flops); },
+    [](double bytes, double flops) noexcept {
+        runtime::instance->core.scopes.declare_work(bytes, flops);
+    },
     []() noexcept { return runtime::instance->core.running(); },
     control<&collector::pause>,
     control<&collector::resume>,

@@ -10,7 +10,8 @@
 GPUSCOPE_BEGIN_DETAIL
 
 struct owned_report : abi::shared_report {
-    GPUSCOPE_COLD owned_report() : abi::shared_report{&rows, report_values::layout, "", 0, "", 0, add, drop} {}
+    GPUSCOPE_COLD owned_report()
+        : abi::shared_report{&rows, report_values::layout, "", 0, "", 0, add, drop} {}
     GPUSCOPE_COLD ~owned_report() = default;
     owned_report(const owned_report&) = delete;
     owned_report& operator=(const owned_report&) = delete;
@@ -31,7 +32,9 @@ struct owned_report : abi::shared_report {
     std::string json_text;
 
 private:
-    static void add(abi::shared_report* base) noexcept { ++static_cast<owned_report*>(base)->references_; }
+    static void add(abi::shared_report* base) noexcept {
+        ++static_cast<owned_report*>(base)->references_;
+    }
 
     static void drop(abi::shared_report* base) noexcept {
         auto* const self = static_cast<owned_report*>(base);

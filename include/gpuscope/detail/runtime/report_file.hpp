@@ -12,8 +12,9 @@ public:
     GPUSCOPE_COLD void choose(text directory, const process_row& process) {
         if (directory.empty()) return;
         directory_ = os::absolute_path(memory_, directory);
-        stem_ = memory_.format("{}-{}-{}-{}", {portable(process.program, '_'), portable(process.host, '_'), process.pid,
-                                               portable(process.start, '\0')});
+        stem_ = memory_.format("{}-{}-{}-{}",
+                               {portable(process.program, '_'), portable(process.host, '_'),
+                                process.pid, portable(process.start, '\0')});
     }
 
     bool wanted() const { return !directory_.empty(); }
@@ -47,7 +48,8 @@ private:
     GPUSCOPE_COLD text portable(text part, char filler) {
         std::string kept;
         for (const char c : slice(part, 0, 64).view()) {
-            const bool plain = (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+            const bool plain =
+                (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
             if (plain || (filler && (c == '-' || (c == '.' && !kept.empty())))) {
                 kept += c;
             } else if (filler) {

@@ -20,7 +20,8 @@ class runtime {
 public:
     static inline runtime* instance = nullptr;
 
-    GPUSCOPE_COLD explicit runtime(const raw_settings& raw) : options_(parse_settings(memory_, raw)) {
+    GPUSCOPE_COLD explicit runtime(const raw_settings& raw)
+        : options_(parse_settings(memory_, raw)) {
         memory_.append(backends_) = new cuda::cuda_backend(core);
         memory_.append(backends_) = new opencl::opencl_backend(core);
         describe_process();
@@ -88,7 +89,8 @@ private:
         process_.host = os::host_name(memory_);
         process_.pid = os::process_id();
         process_.start = os::format_utc(memory_, std::time(nullptr));
-        for (const char* const name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+        for (const char* const name :
+             {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
             if (!process_.rank) process_.rank = parse_integer(os::variable_or_empty(name));
         }
     }
@@ -136,8 +138,9 @@ private:
         if (error && !told_of_write_error_) {
             told_of_write_error_ = true;
             arena scratch;
-            errors_.write(scratch.format("gpuscope: cannot write the report in {} (GPUSCOPE_OUT): {}\n",
-                                         {printable(scratch, file_.directory()), os::describe_errno(error)}));
+            errors_.write(
+                scratch.format("gpuscope: cannot write the report in {} (GPUSCOPE_OUT): {}\n",
+                               {printable(scratch, file_.directory()), os::describe_errno(error)}));
         }
         return !error;
     }
@@ -185,10 +188,12 @@ private:
         write_to_stderr(message);
     }
 
-    /// The program may not reach its exit, so its first error is told at once; so is its first fault.
+    /// The program may not reach its exit, so its first error is told at once; so is its first
+    /// fault.
     GPUSCOPE_COLD static void on_new_error(const channel& events, const logged_error& error) {
         const bool first_error = !instance->told_of_error_.exchange(true);
-        const bool first_fault = error.kind == abi::error_kind::fault && !instance->told_of_fault_.exchange(true);
+        const bool first_fault =
+            error.kind == abi::error_kind::fault && !instance->told_of_fault_.exchange(true);
         if (!first_error && !first_fault) return;
         auto* const message = new std::string;
         page out(*message);

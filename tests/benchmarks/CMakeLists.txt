@@ -1,0 +1,10 @@
+add_executable(scope_benchmark scopes.cpp)
+target_link_libraries(scope_benchmark PRIVATE test_runtime)
+if(CUDAToolkit_FOUND)
+  target_include_directories(scope_benchmark SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+endif()
+
+if(GPUSCOPE_HAS_NVCC)
+  add_executable(launch_benchmark launches.cu)
+  target_link_libraries(launch_benchmark PRIVATE test_runtime)
+endif()

@@ -1,0 +1,34 @@
+// Prints the best nanoseconds per launch, of empty kernels and of ones that take 100 us.
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <gpuscope/scope.hpp>
+
+__global__ void spin(long long cycles) {
+    for (const long long start = clock64(); clock64() - start < cycles;) {
+    }
+}
+
+double best_per_launch(int launches, long long cycles) {
+    double best = 1e18;
+    for (int round = 0; round < 10; ++round) {
+        const auto start = std::chrono::steady_clock::now();
+        for (int i = 0; i < launches; ++i) {
+            GPUSCOPE_SCOPE("launch");
+            spin<<<1, 1>>>(cycles);
+        }
+        cudaDeviceSynchronize();
+        best = std::min(
+            best, std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start)
+                          .count() /
+                      launches);
+    }
+    return best;
+}
+
+int main() {
+    int kilohertz = 0;
+    if (cudaDeviceGetAttribute(&kilohertz, cudaDevAttrClockRate, 0) != cudaSuccess) return 1;
+    std::printf("empty %f\n", best_per_launch(20'000, 0));
+    std::printf("long %f\n", best_per_launch(1000, kilohertz / 10));
+}

@@ -1,0 +1,221 @@
+// An instrumented CUDA program over the stand-ins, which does what its standard input says: one
+// command a line, as a verb and tab-separated `key=value` fields. It prints each failing call.
+#include <cuda_runtime_api.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <condition_variable>
+#include <cstdio>
+#include <gpuscope/report.hpp>
+#include <iostream>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <sstream>
+#include <thread>
+
+#include "stand_in.hpp"
+
+extern "C" decltype(cuLaunchKernel) cuLaunchKernel_ptsz;
+
+namespace {
+
+struct command {
+    std::string verb;
+    std::map<std::string, std::string> fields;
+
+    std::string text(const char* key) const { return fields.count(key) ? fields.at(key) : ""; }
+
+    template <class T>
+    T get(const char* key, T fallback) const {
+        return fields.count(key) ? static_cast<T>(std::stoll(fields.at(key))) : fallback;
+    }
+
+    cudaStream_t stream() const {
+        return reinterpret_cast<cudaStream_t>(get<std::uintptr_t>("stream", 0) * 16);
+    }
+};
+
+command parse(const std::string& line) {
+    command parsed;
+    std::istringstream fields(line);
+    std::getline(fields, parsed.verb, '\t');
+    for (std::string field; std::getline(fields, field, '\t');) {
+        parsed.fields[field.substr(0, field.find('='))] = field.substr(field.find('=') + 1);
+    }
+    return parsed;
+}
+
+stand_in::work work_of(const command& c, CUpti_ActivityKind kind) {
+    stand_in::work w;
+    w.kind = c.get("kind", c.get("copy_kind", 0) == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP
+                               ? CUPTI_ACTIVITY_KIND_MEMCPY2
+                               : kind);
+    w.name = c.text("name");
+    w.device = c.get("device", 0U);
+    w.stream = c.get("stream", 0U);
+    w.start = c.get("start", w.start);
+    w.end = w.start + c.get("ns", w.end);
+    const char* const keys[] = {"gx", "gy", "gz", "bx", "by", "bz"};
+    for (int i = 0; i < 3; ++i) {
+        w.grid[i] = c.get(keys[i], w.grid[i]);
+        w.block[i] = c.get(keys[i + 3], w.block[i]);
+    }
+    w.registers = c.get("registers", w.registers);
+    w.shared_bytes = c.get("shared", 0);
+    w.copy_kind = c.get("copy_kind", w.copy_kind);
+    w.pageable = c.get("pageable", false);
+    w.bytes = c.get("bytes", w.bytes);
+    w.faults = c.get("faults", false);
+    w.real_time = std::chrono::milliseconds(c.get("real_ms", 0));
+    return w;
+}
+
+int launch(const command& c) {
+    const stand_in::work w = work_of(c, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+    stand_in::plan(w);
+    const auto extent = [](const int* v) {
+        return dim3(unsigned(v[0]), unsigned(v[1]), unsigned(v[2]));
+    };
+    const dim3 g = extent(w.grid), b = extent(w.block);
+    const cudaLaunchConfig_t config{g, b, 0, c.stream(), nullptr, 0};
+    const std::string api = c.text("api");
+    if (api == "cooperative")
+        return cudaLaunchCooperativeKernel(nullptr, g, b, nullptr, 0, c.stream());
+    if (api == "ex") return cudaLaunchKernelExC(&config, nullptr, nullptr);
+    if (api.empty()) return cudaLaunchKernel(nullptr, g, b, nullptr, 0, c.stream());
+    return (api == "per_thread" ? cuLaunchKernel_ptsz : cuLaunchKernel)(
+        nullptr, g.x, g.y, g.z, b.x, b.y, b.z, 0, c.stream(), nullptr, nullptr);
+}
+
+int transfer(const command& c) {
+    const stand_in::work w =
+        work_of(c, c.verb == "memset" ? CUPTI_ACTIVITY_KIND_MEMSET : CUPTI_ACTIVITY_KIND_MEMCPY);
+    stand_in::plan(w);
+    if (c.verb == "memset") return cudaMemsetAsync(nullptr, 0, w.bytes, c.stream());
+    return c.verb == "copy"
+               ? cudaMemcpyAsync(nullptr, nullptr, w.bytes, cudaMemcpyDefault, c.stream())
+               : cudaMemcpy(nullptr, nullptr, w.bytes, cudaMemcpyDefault);
+}
+
+/// The child launches a kernel and exits normally.
+int fork_and_wait() {
+    std::fflush(stdout);
+    const pid_t child = fork();
+    if (child == 0) {
+        GPUSCOPE_SCOPE("child");
+        gpuscope::snapshot();
+        std::exit(cudaDeviceSynchronize());
+    }
+    int status = 0;
+    waitpid(child, &status, 0);
+    return status;
+}
+
+thread_local std::vector<std::unique_ptr<gpuscope::scope>> scopes;
+std::map<std::string, void*> allocations;
+cudaGraph_t captured = nullptr;
+
+int call_cuda(const command& c) {
+    const std::string& verb = c.verb;
+    if (verb == "launch") return launch(c);
+    if (verb == "copy" || verb == "blocking_copy" || verb == "memset") return transfer(c);
+    if (verb == "set_device") return cudaSetDevice(c.get("device", 0));
+    if (verb == "malloc")
+        return cudaMalloc(&allocations[c.text("name")], c.get<size_t>("bytes", 4));
+    if (verb == "free") return cudaFree(allocations.at(c.text("name")));
+    if (verb == "sync") return cudaDeviceSynchronize();
+    if (verb == "stream_sync") return cudaStreamSynchronize(c.stream());
+    if (verb == "query") return cudaStreamQuery(c.stream());
+    if (verb == "last_error") return cudaGetLastError();
+    if (verb == "device_reset") return cudaDeviceReset();
+    if (verb == "begin_capture")
+        return cudaStreamBeginCapture(c.stream(), cudaStreamCaptureModeGlobal);
+    if (verb == "end_capture") return cudaStreamEndCapture(c.stream(), &captured);
+    if (verb == "graph")
+        return cudaGraphLaunch(reinterpret_cast<cudaGraphExec_t>(captured), c.stream());
+    if (verb == "signal") return cudaSignalExternalSemaphoresAsync(nullptr, nullptr, 1, c.stream());
+    if (verb == "fork") return fork_and_wait();
+    stand_in::breach("no such command: " + verb);
+}
+
+void perform(const command& c) {
+    static const std::map<std::string, void (*)(const command&)> steps{
+        {"enter",
+         [](const command& own) { scopes.emplace_back(new gpuscope::scope{own.text("name")}); }},
+        {"leave", [](const command&) { scopes.pop_back(); }},
+        {"declare",
+         [](const command& own) {
+             gpuscope::declare_work(own.get("bytes", 0L), own.get("flops", 0L));
+         }},
+        {"pause", [](const command&) { gpuscope::pause(); }},
+        {"resume", [](const command&) { gpuscope::resume(); }},
+        {"reset", [](const command&) { gpuscope::reset(); }},
+        {"finish", [](const command&) { gpuscope::finish(); }},
+        {"snapshot", [](const command&) { std::cout << gpuscope::snapshot().json(); }},
+        {"plan",
+         [](const command& own) {
+             stand_in::plan(work_of(own, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+         }},
+        {"unannounced", [](const command&) { stand_in::run_unannounced(); }},
+        {"refuse", [](const command& own) { stand_in::refuse_next(own.get("code", 1)); }},
+        {"fatal", [](const command&) { stand_in::report_fatal_error(); }},
+        {"sleep",
+         [](const command& own) {
+             std::this_thread::sleep_for(std::chrono::milliseconds(own.get("ms", 0)));
+         }},
+        {"abort", [](const command&) { std::abort(); }}};
+    const auto step = steps.find(c.verb);
+    for (int i = c.get("times", 1); i > 0; --i) {
+        if (step != steps.end()) {
+            step->second(c);
+        } else if (const int code = call_cuda(c)) {
+            std::printf("%s failed with %d\n", c.verb.c_str(), code);
+        }
+    }
+}
+
+/// Takes turns with the main thread, so that the order of commands is that of the input.
+class worker {
+public:
+    ~worker() {
+        run({});
+        thread_.join();
+    }
+
+    void run(const command& next) {
+        std::unique_lock held(mutex_);
+        next_ = &next;
+        changed_.notify_all();
+        changed_.wait(held, [&] { return !next_; });
+    }
+
+private:
+    void serve() {
+        std::unique_lock held(mutex_);
+        for (bool more = true; more; changed_.notify_all()) {
+            changed_.wait(held, [&] { return next_; });
+            more = !next_->verb.empty();
+            if (more) perform(*next_);
+            next_ = nullptr;
+        }
+    }
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    const command* next_ = nullptr;
+    std::thread thread_{&worker::serve, this};
+};
+
+}  // namespace
+
+int main() {
+    std::map<int, worker> workers;
+    for (std::string line; std::getline(std::cin, line);) {
+        const command next = parse(line);
+        const int thread = next.get("thread", 0);
+        thread ? workers[thread].run(next) : perform(next);
+    }
+    std::puts("done");
+    return 7;
+}

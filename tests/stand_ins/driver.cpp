@@ -1,0 +1,389 @@
+// The stand-in for the CUDA driver.
+#include "driver.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+namespace stand_in {
+namespace {
+
+using clock = std::chrono::steady_clock;
+constexpr int max_devices = 4;
+
+struct context_state {
+    std::atomic<bool> exists{false};
+    std::atomic<bool> will_fault{false};
+    std::atomic<bool> faulted{false};
+};
+
+struct driver_state {
+    std::mutex mutex;
+    context_state contexts[max_devices];
+    std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint64_t> stream_free_at;
+    std::map<CUstream, std::vector<work>> captures;
+    clock::time_point busy_until;
+    std::atomic<int> init_result{CUDA_ERROR_NOT_INITIALIZED};
+    std::atomic<bool> exited{false};
+    std::atomic<std::uint32_t> last_id{0};
+    std::atomic<CUdeviceptr> next_address{1 << 20};
+};
+
+driver_state& driver() {
+    static auto* const state = new driver_state;
+    return *state;
+}
+
+thread_local std::vector<work> planned;
+thread_local int refusal = 0;
+thread_local int depth = 0;
+thread_local std::uint32_t correlation_id = 0;
+thread_local CUpti_CallbackDomain callback_domain = CUPTI_CB_DOMAIN_INVALID;
+
+context_state& context() { return driver().contexts[current_device]; }
+CUcontext context_handle() {
+    return context().exists ? reinterpret_cast<CUcontext>(&context()) : nullptr;
+}
+
+void call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+    if (!tool().callback) return;
+    const CUpti_CallbackDomain outer = std::exchange(callback_domain, domain);
+    tool().callback(domain, id, data);
+    callback_domain = outer;
+}
+
+void announce_resource(CUpti_CallbackIdResource id) {
+    CUpti_ResourceData data{};
+    data.context = context_handle();
+    call_back(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+}
+
+void execute(std::vector<work> all, std::uint32_t id) {
+    for (work& each : all) {
+        {
+            const std::lock_guard held(driver().mutex);
+            if (each.start == 0) {
+                std::uint64_t& free_at = driver().stream_free_at[{each.device, each.stream}];
+                each.start = std::max<std::uint64_t>(free_at, 1'000'000);
+                free_at = each.end += each.start;
+            }
+            each.finished_at = clock::now() + each.real_time;
+            driver().busy_until = std::max(driver().busy_until, each.finished_at);
+        }
+        each.correlation_id = id;
+        if (each.faults) context().will_fault = true;
+        if (tool().executed) tool().executed(each);
+    }
+}
+
+int submit(CUstream stream, std::vector<work> all) {
+    if (context().faulted) return CUDA_ERROR_ILLEGAL_ADDRESS;
+    {
+        const std::lock_guard held(driver().mutex);
+        const auto capture = driver().captures.find(stream);
+        if (capture != driver().captures.end()) {
+            capture->second.insert(capture->second.end(), all.begin(), all.end());
+            return CUDA_SUCCESS;
+        }
+    }
+    execute(std::move(all), correlation_id);
+    return CUDA_SUCCESS;
+}
+
+int submit_planned(CUstream stream) { return submit(stream, std::exchange(planned, {})); }
+
+int launch(CUstream stream, unsigned threads) {
+    if (planned.empty()) planned.emplace_back().name = "kernel";
+    return threads > 1024 ? CUDA_ERROR_INVALID_VALUE : submit_planned(stream);
+}
+
+int wait() {
+    if (any_capture_open()) breach("a wait while a stream is being captured");
+    std::unique_lock held(driver().mutex);
+    const clock::time_point until = driver().busy_until;
+    held.unlock();
+    std::this_thread::sleep_until(until);
+    if (context().will_fault) context().faulted = true;
+    return context().faulted ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS;
+}
+
+/// A function that needs an initialised driver.
+CUresult driver_call(const api_call& call, const std::function<int()>& body) {
+    const int injected = injected_failure(call.name);
+    if (driver().exited) return CUDA_ERROR_DEINITIALIZED;
+    if (driver().init_result != CUDA_SUCCESS)
+        return static_cast<CUresult>(driver().init_result.load());
+    return static_cast<CUresult>(run_call(call, [&] {
+        const int refused = injected ? injected : take_refusal();
+        return refused ? refused : body();
+    }));
+}
+
+}  // namespace
+
+hooks& tool() {
+    static auto* const installed = new hooks;
+    return *installed;
+}
+
+void plan(const work& next) { planned.push_back(next); }
+void run_unannounced() { execute(std::exchange(planned, {}), ++driver().last_id); }
+void refuse_next(int code) { refusal = code; }
+int take_refusal() { return std::exchange(refusal, 0); }
+bool driver_has_exited() { return driver().exited; }
+CUpti_CallbackDomain enclosing_callback() { return callback_domain; }
+
+bool any_context_faulted() {
+    return std::any_of(std::begin(driver().contexts), std::end(driver().contexts),
+                       [](const context_state& each) { return each.faulted.load(); });
+}
+
+bool any_capture_open() {
+    const std::lock_guard held(driver().mutex);
+    return !driver().captures.empty();
+}
+
+std::uint32_t device_of(CUcontext handle) {
+    return static_cast<std::uint32_t>(reinterpret_cast<context_state*>(handle) - driver().contexts);
+}
+
+void report_fatal_error() {
+    CUpti_StateData data{};
+    data.notification = {CUPTI_ERROR_HARDWARE, "the stand-in gave up"};
+    call_back(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+}
+
+int start_runtime() {
+    CUcontext unused = nullptr;
+    const CUresult result = cuInit(0);
+    return result || context().exists ? result : cuDevicePrimaryCtxRetain(&unused, current_device);
+}
+
+int run_call(const api_call& call, const std::function<int()>& body) {
+    const bool is_wait =
+        std::strstr(call.name, "CtxSynchronize") || std::strstr(call.name, "StreamSynchronize");
+    const bool in_api_callback = callback_domain == CUPTI_CB_DOMAIN_DRIVER_API ||
+                                 callback_domain == CUPTI_CB_DOMAIN_RUNTIME_API;
+    if (callback_domain != CUPTI_CB_DOMAIN_INVALID && !(is_wait && in_api_callback)) {
+        breach(std::string(call.name) + " was called from a callback");
+    }
+    if (depth++ == 0 || has("nested_ids"))
+        correlation_id = tool().gives_ids() ? ++driver().last_id : 0;
+    if (has("trace")) std::printf(" %s(", call.name);
+
+    // On the heap, so that a sanitizer sees any use of it after the callback.
+    const std::vector<char> symbol = [&] {
+        const std::string name = planned.empty() ? "kernel" : planned.front().name;
+        return call.launches_kernel
+                   ? std::vector<char>(name.c_str(), name.c_str() + name.size() + 1)
+                   : std::vector<char>();
+    }();
+    std::uint64_t shared_word = 0;
+    CUpti_CallbackData data{};
+    data.callbackSite = CUPTI_API_ENTER;
+    data.functionName = call.name;
+    data.functionParams = call.params;
+    data.symbolName = call.launches_kernel ? symbol.data() : reinterpret_cast<const char*>(8);
+    data.context = context_handle();
+    data.correlationData = &shared_word;
+    data.correlationId = correlation_id;
+    call_back(call.domain, call.id, &data);
+
+    int result = body();
+    if (depth == 1) planned.clear();
+    data.callbackSite = CUPTI_API_EXIT;
+    data.functionReturnValue = &result;
+    data.context = context_handle();
+    call_back(call.domain, call.id, &data);
+    if (has("trace")) std::printf(result ? " =%d)%s" : "%.0d)%s", result, depth == 1 ? "\n" : "");
+    --depth;
+    return result;
+}
+
+}  // namespace stand_in
+
+using namespace stand_in;
+
+#define DRIVER_CALL(name, is_kernel, body, ...)                                                  \
+    const name##_params params{__VA_ARGS__};                                                     \
+    return driver_call(                                                                          \
+        {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name, #name, &params, is_kernel}, \
+        [&]() -> int { return (body); })
+
+CUresult cuDriverGetVersion(int* version) {
+    const int injected = injected_failure("cuDriverGetVersion");
+    if (!injected) *version = number("driver", 13000);
+    return static_cast<CUresult>(injected);
+}
+
+CUresult cuGetErrorName(CUresult code, const char** name) {
+    *name = code == CUDA_ERROR_INVALID_VALUE     ? "CUDA_ERROR_INVALID_VALUE"
+            : code == CUDA_ERROR_ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS"
+                                                 : nullptr;
+    const int injected = injected_failure("cuGetErrorName");
+    return injected ? static_cast<CUresult>(injected)
+           : *name  ? CUDA_SUCCESS
+                    : CUDA_ERROR_INVALID_VALUE;
+}
+
+/// No callback tells of it, whether it fails or not.
+CUresult cuInit(unsigned) {
+    static std::once_flag once;
+    std::call_once(once, [] {
+        if (has("forbid_init")) breach("cuInit was called for a program that never did");
+        driver().init_result = injected_failure("cuInit");
+        std::atexit([] { driver().exited = true; });
+        if (driver().init_result == CUDA_SUCCESS)
+            announce_resource(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
+    });
+    return driver().exited ? CUDA_ERROR_DEINITIALIZED
+                           : static_cast<CUresult>(driver().init_result.load());
+}
+
+CUresult cuDeviceGetCount(int* count) {
+    DRIVER_CALL(cuDeviceGetCount, false, (*count = number("devices", 1), 0), count);
+}
+
+CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
+    DRIVER_CALL(cuDeviceGetName, false,
+                (std::snprintf(name, static_cast<size_t>(size), "Stand-in GPU"), 0), name, size,
+                device);
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
+    DRIVER_CALL(cuDeviceGetUuid_v2, false, (std::memset(uuid, 0xa0 + device, sizeof *uuid), 0),
+                uuid, device);
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+    const int capability = number("capability", 90);
+    const std::map<CUdevice_attribute, int> known{
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, capability / 10},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, capability % 10}};
+    DRIVER_CALL(cuDeviceGetAttribute, false, (*value = known.at(attribute), 0), value, attribute,
+                device);
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device) {
+    const auto retain = [&] {
+        current_device = device;
+        if (!context().exists.exchange(true))
+            announce_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
+        *handle = context_handle();
+        return 0;
+    };
+    DRIVER_CALL(cuDevicePrimaryCtxRetain, false, retain(), handle, device);
+}
+
+CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
+    const auto reset = [] {
+        announce_resource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+        context().exists = context().will_fault = context().faulted = false;
+        return 0;
+    };
+    DRIVER_CALL(cuDevicePrimaryCtxReset_v2, false, reset(), device);
+}
+
+CUresult cuCtxSetCurrent(CUcontext handle) { DRIVER_CALL(cuCtxSetCurrent, false, 0, handle); }
+CUresult cuModuleLoadData(CUmodule* code, const void* image) {
+    DRIVER_CALL(cuModuleLoadData, false, 0, code, image);
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule code, const char* name) {
+    DRIVER_CALL(cuModuleGetFunction, false, 0, function, code, name);
+}
+
+CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                        unsigned by, unsigned bz, unsigned shared, CUstream stream,
+                        void** arguments, void** extra) {
+    DRIVER_CALL(cuLaunchKernel, true, launch(stream, bx * by * bz), f, gx, gy, gz, bx, by, bz,
+                shared, stream, arguments, extra);
+}
+
+extern "C" CUresult cuLaunchKernel_ptsz(CUfunction f, unsigned gx, unsigned gy, unsigned gz,
+                                        unsigned bx, unsigned by, unsigned bz, unsigned shared,
+                                        CUstream stream, void** arguments, void** extra) {
+    DRIVER_CALL(cuLaunchKernel_ptsz, true, launch(stream, bx * by * bz), f, gx, gy, gz, bx, by, bz,
+                shared, stream, arguments, extra);
+}
+
+CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                                   unsigned by, unsigned bz, unsigned shared, CUstream stream,
+                                   void** arguments) {
+    DRIVER_CALL(cuLaunchCooperativeKernel, true, launch(stream, bx * by * bz), f, gx, gy, gz, bx,
+                by, bz, shared, stream, arguments);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction f, void** arguments,
+                          void** extra) {
+    DRIVER_CALL(cuLaunchKernelEx, true, launch(config->hStream, config->blockDimX), config, f,
+                arguments, extra);
+}
+
+CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+    DRIVER_CALL(cuMemcpy, false, wait() ? CUDA_ERROR_ILLEGAL_ADDRESS : submit_planned(nullptr), to,
+                from, bytes);
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    DRIVER_CALL(cuMemcpyAsync, false, submit_planned(stream), to, from, bytes, stream);
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
+    DRIVER_CALL(cuMemsetD8Async, false, submit_planned(stream), to, value, count, stream);
+}
+
+CUresult cuMemAlloc_v2(CUdeviceptr* address, size_t bytes) {
+    DRIVER_CALL(cuMemAlloc_v2, false, (*address = driver().next_address += 512, 0), address, bytes);
+}
+
+CUresult cuMemFree_v2(CUdeviceptr address) { DRIVER_CALL(cuMemFree_v2, false, 0, address); }
+CUresult cuCtxSynchronize_v2(CUcontext handle) {
+    DRIVER_CALL(cuCtxSynchronize_v2, false, wait(), handle);
+}
+CUresult cuCtxSynchronize() { return cuCtxSynchronize_v2(nullptr); }
+CUresult cuStreamSynchronize(CUstream stream) {
+    DRIVER_CALL(cuStreamSynchronize, false, wait(), stream);
+}
+CUresult cuStreamQuery(CUstream stream) {
+    DRIVER_CALL(cuStreamQuery, false, CUDA_ERROR_NOT_READY, stream);
+}
+
+CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
+    const auto begin = [&] {
+        const std::lock_guard held(driver().mutex);
+        return driver().captures.emplace(stream, std::vector<work>()).second
+                   ? 0
+                   : CUDA_ERROR_ILLEGAL_STATE;
+    };
+    DRIVER_CALL(cuStreamBeginCapture_v2, false, begin(), stream, mode);
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+    const auto end = [&] {
+        const std::lock_guard held(driver().mutex);
+        *graph = reinterpret_cast<CUgraph>(
+            new std::vector<work>(driver().captures.extract(stream).mapped()));
+        return 0;
+    };
+    DRIVER_CALL(cuStreamEndCapture, false, end(), stream, graph);
+}
+
+/// Takes a captured graph as it is, or null for the planned work.
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
+    const auto* const captured = reinterpret_cast<std::vector<work>*>(graph);
+    DRIVER_CALL(cuGraphLaunch, false, captured ? submit(stream, *captured) : submit_planned(stream),
+                graph, stream);
+}
+
+CUresult cuSignalExternalSemaphoresAsync(const CUexternalSemaphore* semaphores,
+                                         const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS* values,
+                                         unsigned count, CUstream stream) {
+    DRIVER_CALL(cuSignalExternalSemaphoresAsync, false, 0, semaphores, values, count, stream);
+}

@@ -1,0 +1,81 @@
+// Preloaded, this makes the system files that diagnosis reads come from the folder that
+// STAND_IN_ROOT names, so that a test can stage a container, WSL2 or a driver's settings.
+#undef _FORTIFY_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+namespace {
+
+/// No allocation: a sanitizer's runtime opens files before it can allocate.
+class staged_path {
+public:
+    explicit staged_path(const char* path) : path_(path) {
+        static constexpr const char* prefixes[] = {"/.dockerenv",
+                                                   "/run/.containerenv",
+                                                   "/dev/nvidia",
+                                                   "/dev/dxg",
+                                                   "/usr/lib/wsl",
+                                                   "/usr/local/cuda",
+                                                   "/opt/cuda",
+                                                   "/proc/driver",
+                                                   "/proc/self/status",
+                                                   "/proc/self/uid_map",
+                                                   "/proc/sys/kernel/osrelease",
+                                                   "/proc/[",
+                                                   "/sys/devices/system/clocksource"};
+        for (const char* prefix : prefixes) {
+            const char* const root = std::strncmp(path, prefix, std::strlen(prefix))
+                                         ? nullptr
+                                         : std::getenv("STAND_IN_ROOT");
+            if (!root) continue;
+            std::snprintf(buffer_, sizeof buffer_, "%s%s", root, path);
+            path_ = buffer_;
+        }
+    }
+
+    const char* get() const { return path_; }
+
+private:
+    char buffer_[4096];
+    const char* path_;
+};
+
+template <class Function>
+Function* real(const char* name) {
+    return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
+}
+
+}  // namespace
+
+extern "C" int open(const char* path, int flags, ...) {
+    va_list rest;
+    va_start(rest, flags);
+    const mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+    return real<int(const char*, int, ...)>("open")(staged_path(path).get(), flags, mode);
+}
+
+/// Root may open anything, so a file is barred by a neighbour whose name ends in ".denied".
+extern "C" int access(const char* path, int mode) noexcept {
+    const staged_path staged(path);
+    char marker[4200];
+    std::snprintf(marker, sizeof marker, "%s.denied", staged.get());
+    auto* const real_access = real<int(const char*, int)>("access");
+    if (mode == F_OK || real_access(marker, F_OK) != 0) return real_access(staged.get(), mode);
+    errno = EACCES;
+    return -1;
+}
+
+extern "C" int glob(const char* pattern, int flags, int (*on_error)(const char*, int),
+                    glob_t* matches) noexcept {
+    return real<int(const char*, int, int (*)(const char*, int), glob_t*)>("glob")(
+        staged_path(pattern).get(), flags, on_error, matches);
+}

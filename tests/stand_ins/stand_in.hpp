@@ -1,0 +1,77 @@
+// Stand-ins for libcuda and libcupti, built against NVIDIA's own headers. They behave as an H200
+// with driver 580 was seen to (fixtures/h200_calls.txt), and end the process on any breach of
+// NVIDIA's contract. STAND_IN holds their settings, as `name=value` or `name`, separated by spaces:
+//
+//   fail=CALL:CODE[:N]  CALL returns CODE, from its Nth use on
+//   hang=CALL, abort=CALL, divide=CALL
+//   driver=13000, api=130001, devices=1, capability=90, holder=NAME
+//   drop=N, lose=N, untimed=N   every Nth record is dropped, vanishes, or has no times
+//   shuffle             records are held back, and delivered in random order
+//   ids_need_api_records, nested_ids   correlation ids as NVIDIA documents or once gave them
+//   unsupported=FIELD:LEVEL   for cuptiProfilerDeviceSupported
+//   trace               print each callback
+#pragma once
+
+#include <cupti.h>
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace stand_in {
+
+/// What a device does. A zero start means "when the stream is free", and `end` is then a duration.
+struct work {
+    CUpti_ActivityKind kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    std::string name;
+    std::uint32_t device = 0, stream = 7;
+    std::uint64_t start = 0, end = 1000;
+    int grid[3] = {1, 1, 1}, block[3] = {32, 1, 1};
+    int registers = 16, shared_bytes = 0;
+    int copy_kind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
+    bool pageable = false;
+    std::uint64_t bytes = 0;
+    bool faults = false;
+    /// Its record stays unfinished for this long.
+    std::chrono::milliseconds real_time{0};
+
+    std::uint32_t correlation_id = 0;
+    std::chrono::steady_clock::time_point finished_at;
+};
+
+// For test programs.
+
+/// Adds to what the calling thread's next launch, copy or graph does.
+void plan(const work& next);
+/// Runs the planned work with no call, as if it had been launched before tracing began.
+void run_unannounced();
+/// Makes the calling thread's next driver call return `code`.
+void refuse_next(int code);
+void report_fatal_error();
+
+// Between the two libraries.
+
+[[noreturn]] void breach(const std::string& what);
+bool has(const std::string& name);
+std::string setting(const std::string& name);
+int number(const std::string& name, int fallback);
+/// Hangs or crashes if the settings say so; otherwise the code that `call` must fail with, or 0.
+int injected_failure(const char* call);
+
+struct hooks {
+    std::function<void(CUpti_CallbackDomain, CUpti_CallbackId, const void*)> callback;
+    std::function<void(const work&)> executed;
+    std::function<bool()> gives_ids = [] { return true; };
+};
+
+hooks& tool();
+bool driver_has_exited();
+bool any_context_faulted();
+bool any_capture_open();
+std::uint32_t device_of(CUcontext context);
+/// The domain of the callback that this thread is in, or CUPTI_CB_DOMAIN_INVALID.
+CUpti_CallbackDomain enclosing_callback();
+
+}  // namespace stand_in
