@@ -42,12 +42,15 @@ endforeach()
 target_link_libraries(plugin_full PRIVATE test_runtime)
 target_link_libraries(plugin_other_full PRIVATE test_runtime)
 
+add_executable(metric_plan programs/metric_plan.cpp)
+target_link_libraries(metric_plan PRIVATE gpuscope::gpuscope)
+
 if(TARGET stand_in_cuda)
   add_executable(cuda_program programs/cuda_program.cpp)
   target_link_libraries(cuda_program PRIVATE test_runtime stand_in_cuda)
 endif()
 
-foreach(name host survival cuda cuda_errors cuda_faults reasons recordings doctor)
+foreach(name host survival cuda cuda_errors cuda_faults counters analysis reasons recordings doctor)
   gpuscope_add_script_test(${name} e2e/test_${name}.py)
 endforeach()
 # These compile for themselves, so once is enough.

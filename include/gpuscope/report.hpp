@@ -42,6 +42,31 @@ struct capability_row {
     text note;
 };
 
+/// As far as the driver gives them. A unit is a multiprocessor.
+struct device_limits {
+    /// NVIDIA's, as 86 for 8.6.
+    maybe<std::int64_t> compute_capability;
+    maybe<std::int64_t> units;
+    maybe<std::int64_t> threads_per_unit;
+    maybe<std::int64_t> registers_per_unit;
+    maybe<std::int64_t> shared_bytes_per_unit;
+    /// Estimated from clock rates; arithmetic is in single precision.
+    maybe<double> peak_bytes_per_second;
+    maybe<double> peak_flops;
+};
+
+/// Parts of the time between `busy_ns` and `span_ns`. What they leave over has no known cause.
+struct idle_time {
+    /// Nothing was queued. This is the part that scopes are charged.
+    maybe<std::int64_t> host_ns;
+    /// Between work that was queued already.
+    maybe<std::int64_t> queued_ns;
+    /// The part of `queued_ns` in gaps of under 20 us: the device's own cost of each operation.
+    maybe<std::int64_t> brief_ns;
+    /// Before the first kernel, and while a kernel was loaded for its first launch.
+    maybe<std::int64_t> startup_ns;
+};
+
 struct device_row {
     std::int64_t id = 0;
     text backend;
@@ -51,8 +76,14 @@ struct device_row {
     text name;
     maybe<std::int64_t> busy_ns;
     maybe<std::int64_t> span_ns;
-    /// Records arrived so far out of order that `busy_ns` is an estimate.
+    /// Records arrived so far out of order that busy and idle time are estimates.
     bool estimated = false;
+    idle_time idle;
+    /// While both a kernel and a copy or memset ran.
+    maybe<std::int64_t> overlap_ns;
+    /// From launch to start, on average.
+    maybe<std::int64_t> queue_delay_ns;
+    device_limits limits;
 };
 
 /// `host_ns` and `peak_bytes` include child scopes; the other figures leave them out.
@@ -70,20 +101,43 @@ struct scope_row {
     maybe<std::int64_t> wait_ns;
     maybe<std::int64_t> kernel_count;
     maybe<std::int64_t> kernel_ns;
+    maybe<std::int64_t> idle_ns;
     maybe<std::int64_t> copy_count;
     maybe<std::int64_t> copy_bytes;
     maybe<std::int64_t> copy_ns;
+    maybe<std::int64_t> pageable_ns;
     maybe<std::int64_t> memset_count;
     maybe<std::int64_t> memset_ns;
     maybe<std::int64_t> allocation_count;
     maybe<std::int64_t> allocation_bytes;
+    /// Host time in allocating and freeing.
+    maybe<std::int64_t> allocation_ns;
     maybe<std::int64_t> peak_bytes;
     maybe<double> declared_bytes;
     maybe<double> declared_flops;
+    /// Device memory traffic of its kernels, scaled up from the launches that counters sampled.
+    maybe<double> estimated_memory_bytes;
 };
 
 struct extent {
     std::int64_t x = 0, y = 0, z = 0;
+};
+
+struct occupancy_estimate {
+    double percent = 0;
+    /// "registers", "shared_memory", "block_size", "grid" or "none".
+    text limit;
+    /// Were the grid large enough.
+    std::int64_t blocks_per_unit = 0;
+};
+
+struct counter_row {
+    /// The same for all vendors where the quantity is; otherwise equal to `metric`.
+    text name;
+    text metric;
+    /// For one launch, on average.
+    double value = 0;
+    std::int64_t samples = 0;
 };
 
 struct shape_row {
@@ -97,6 +151,15 @@ struct shape_row {
     bool other = false;
     std::int64_t count = 0;
     maybe<std::int64_t> total_ns;
+    maybe<occupancy_estimate> occupancy;
+    list<counter_row> counters;
+};
+
+struct verdict {
+    /// "memory_bound", "compute_bound", "latency_bound", "too_small" or "unclear".
+    text limit;
+    list<text> evidence;
+    text advice;
 };
 
 struct kernel_scope_row {
@@ -126,6 +189,9 @@ struct kernel_row {
     list<shape_row> shapes;
     list<kernel_scope_row> scopes;
     list<histogram_bucket> histogram;
+    maybe<gpuscope::verdict> verdict;
+    /// Why it has no counters although they were read for the device; otherwise empty.
+    text no_counters;
 };
 
 /// The copies of one device in one direction, or its memsets, which have no direction.
@@ -136,6 +202,11 @@ struct transfer_row {
     std::int64_t timed_count = 0;
     std::int64_t bytes = 0;
     maybe<std::int64_t> total_ns;
+    /// Of the timed copies: those known to touch pageable host memory, and those under 64 kB.
+    std::int64_t pageable_bytes = 0;
+    std::int64_t pageable_ns = 0;
+    std::int64_t small_count = 0;
+    std::int64_t small_ns = 0;
 };
 
 /// A kernel as the host launched it.
@@ -168,6 +239,13 @@ struct error_row {
     list<launch_row> suspects;
 };
 
+struct finding {
+    text kind;
+    /// The time that it concerns, by which findings are ranked.
+    std::int64_t stake_ns = 0;
+    text message;
+};
+
 struct lost_counts {
     std::int64_t dropped = 0;
     std::int64_t untimed = 0;
@@ -191,6 +269,9 @@ struct report_values {
     list<transfer_row> memsets;
     /// The most device memory that was allocated at once, over all devices.
     maybe<std::int64_t> peak_bytes;
+    /// The time during which some host thread was waiting for a device.
+    maybe<std::int64_t> wait_ns;
+    list<finding> findings;
     list<error_row> errors;
     /// Only in a report that is not complete; latest first.
     list<launch_row> latest_launches;

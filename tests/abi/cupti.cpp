@@ -2,7 +2,6 @@
 #include <cuda.h>
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
-#include <cupti_profiler_target.h>
 #include <cupti_version.h>
 #include <driver_types.h>
 
@@ -83,10 +82,19 @@ SAME_VALUE(driver_activity, CUPTI_ACTIVITY_KIND_DRIVER);
 SAME_VALUE(kernel_activity, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 SAME_VALUE(peer_copy_activity, CUPTI_ACTIVITY_KIND_MEMCPY2);
 SAME_VALUE(forced_flush, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-SAME_VALUE(level_unsupported, CUPTI_PROFILER_CONFIGURATION_UNSUPPORTED);
-SAME_VALUE(level_disabled, CUPTI_PROFILER_CONFIGURATION_DISABLED);
-SAME_VALUE(attribute_compute_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
-SAME_VALUE(attribute_compute_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+SAME_VALUE(pageable_memory, CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE);
+SAME_VALUE(attribute::kilohertz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+SAME_VALUE(attribute::multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+SAME_VALUE(attribute::memory_kilohertz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
+SAME_VALUE(attribute::memory_bus_bits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
+SAME_VALUE(attribute::threads_per_multiprocessor,
+           CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+SAME_VALUE(attribute::compute_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+SAME_VALUE(attribute::compute_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+SAME_VALUE(attribute::shared_bytes_per_multiprocessor,
+           CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
+SAME_VALUE(attribute::registers_per_multiprocessor,
+           CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR);
 
 #define SAME_CODE(ours, driver, runtime)                \
     SAME_VALUE(driver_code::ours, CUDA_ERROR_##driver); \
@@ -115,6 +123,7 @@ SAME_VALUE(cupti_code::invalid_parameter, CUPTI_ERROR_INVALID_PARAMETER);
 SAME_VALUE(cupti_code::invalid_device, CUPTI_ERROR_INVALID_DEVICE);
 SAME_VALUE(cupti_code::max_limit_reached, CUPTI_ERROR_MAX_LIMIT_REACHED);
 SAME_VALUE(cupti_code::not_initialized, CUPTI_ERROR_NOT_INITIALIZED);
+SAME_VALUE(cupti_code::invalid_metric_name, CUPTI_ERROR_INVALID_METRIC_NAME);
 SAME_VALUE(cupti_code::hardware_busy, CUPTI_ERROR_HARDWARE_BUSY);
 SAME_VALUE(cupti_code::not_supported, CUPTI_ERROR_NOT_SUPPORTED);
 SAME_VALUE(cupti_code::virtualized_device, CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED);
@@ -126,15 +135,6 @@ SAME_VALUE(cupti_code::virtualized_privileges,
 SAME_VALUE(cupti_code::confidential_computing, CUPTI_ERROR_CONFIDENTIAL_COMPUTING_NOT_SUPPORTED);
 SAME_VALUE(cupti_code::mining_device, CUPTI_ERROR_CMP_DEVICE_NOT_SUPPORTED);
 SAME_VALUE(cupti_code::unknown, CUPTI_ERROR_UNKNOWN);
-
-static_assert(profiler_initialize_params{}.size == CUpti_Profiler_Initialize_Params_STRUCT_SIZE);
-using availability = CUpti_Profiler_GetCounterAvailability_Params;
-static_assert(counter_availability_params{}.size ==
-              CUPTI_PROFILER_STRUCT_SIZE(availability, pCounterAvailabilityImage));
-static_assert(sizeof(counter_availability_params) >= sizeof(availability));
-SAME_FIELD(counter_availability_params, context, availability, ctx);
-SAME_FIELD(counter_availability_params, image_size, availability, counterAvailabilityImageSize);
-SAME_FIELD(counter_availability_params, image, availability, pCounterAvailabilityImage);
 
 #define SAME_FUNCTION(symbol, member, parameters) \
     static_assert(same_abi<int parameters, decltype(symbol)>);
@@ -152,17 +152,6 @@ SAME_VALUE(state_domain, CUPTI_CB_DOMAIN_STATE);
 SAME_VALUE(fatal_error, CUPTI_CBID_STATE_FATAL_ERROR);
 SAME_FIELD(state_data, result, CUpti_StateData, notification.result);
 SAME_FIELD(state_data, message, CUpti_StateData, notification.message);
-
-using support = CUpti_Profiler_DeviceSupported_Params;
-static_assert(device_supported_params{}.size == CUPTI_PROFILER_STRUCT_SIZE(support, api));
-static_assert(sizeof(device_supported_params) >= sizeof(support));
-SAME_FIELD(device_supported_params, device, support, cuDevice);
-SAME_FIELD(device_supported_params, is_supported, support, isSupported);
-SAME_FIELD(device_supported_params, sli, support, sli);
-SAME_FIELD(device_supported_params, virtual_gpu, support, vGpu);
-SAME_FIELD(device_supported_params, confidential_compute, support, confidentialCompute);
-SAME_FIELD(device_supported_params, mining, support, cmp);
-SAME_FIELD(device_supported_params, wsl, support, wsl);
 #endif
 
 #if CUPTI_API_VERSION >= 130000

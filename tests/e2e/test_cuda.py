@@ -158,6 +158,7 @@ class Measuring(unittest.TestCase):
         figures = [
             (s["allocation_count"], s["allocation_bytes"], s["peak_bytes"])
             for s in result.report["scopes"]
+            if s["path"]
         ]
         self.assertEqual(figures, [(1, 100, 150), (2, 70, 50), (1, 60, 60)])
         self.assertEqual((result.report["peak_bytes"], result.kernel("k")["count"]), (150, 2))
@@ -186,7 +187,7 @@ class Measuring(unittest.TestCase):
         result = run_cuda(
             "enter name=a; declare bytes=4000 flops=9000000; enter name=b; launch ns=2000; leave; leave"
         )
-        self.assertRegex(result.stderr, r"estimates.*\na +2.00 GB/s +4.50 TFLOP/s")
+        self.assertRegex(result.stderr, r"Estimates.*\na +2.00 GB/s .* 4.50 TFLOP/s")
 
     def test_finish_gives_cupti_back(self) -> None:
         for settings in ("trace", "trace api=130000"):

@@ -16,12 +16,13 @@ HARMLESS = {
     "cuDeviceGetUuid_v2",
     "cuDeviceGetAttribute",
     "cuptiGetResultString",
+    "cuptiGetTimestamp",
     "cuptiUnsubscribe",
     "cuptiActivityDisable",
     "cuStreamSynchronize",
 }
 # The stand-in has only the newer form of the first, and the rest are tested with their reasons.
-ELSEWHERE = re.compile(r"cuDeviceGetUuid|cuInit|cuDeviceGetCount|cuptiGetDeviceId|cuptiProfiler.*")
+ELSEWHERE = re.compile(r"cuDeviceGetUuid|cuInit|cuDeviceGetCount|cuptiGetDeviceId")
 
 
 def calls_we_make() -> list[str]:

@@ -96,7 +96,8 @@ class Doctor(unittest.TestCase):
         self.assertIn("CUPTI 13.0 (API 130001)", result.stdout)
 
     @needs_stand_ins
-    def test_tracing_is_proved_by_use(self) -> None:
+    def test_capabilities_are_proved_by_use(self) -> None:
+        self.assertEqual(staged_doctor("", "--require", "cuda.kernels,cuda.counters").code, 0)
         self.assertEqual(
             states(staged_doctor("lose=1", "--json"))["cuda.kernels"], ["records.lost"]
         )

@@ -1,4 +1,4 @@
-"""Real kernels through the real ICD loader, on the first OpenCL platform: PoCL where there is no GPU."""
+"""Real kernels through the real ICD loader, on the first OpenCL platform, such as PoCL."""
 
 import unittest
 
@@ -48,6 +48,18 @@ class OpenCl(unittest.TestCase):
         result = run([SHARED, "threads"])
         self.assertEqual(result.stdout, "900\n")
         self.assertEqual([result.scope(name)["kernel_count"] for name in "abc"], [300] * 3)
+
+    def test_idle_time_goes_to_the_scope_that_slept(self) -> None:
+        result = run([SHARED, "sleepy"])
+        think = result.scope("think")
+        self.assertGreater(think["host_ns"], 5 * 50e6 * 0.999)
+        self.assertAlmostEqual(think["idle_ns"], think["host_ns"], delta=think["host_ns"] * 0.1)
+        self.assertRegex(result.text, r" 1\. The GPU idled \d+ ms while the host was in think")
+
+    def test_a_busy_device_gets_no_idle_finding(self) -> None:
+        result = run([SHARED, "busy"])
+        self.assertEqual(result.kernel("grind")["count"], 60)
+        self.assertEqual(result.report["findings"], [])
 
     def test_failing_calls_are_traced_to_their_scope(self) -> None:
         result = run_unharmed([SHARED, "failing_calls"])

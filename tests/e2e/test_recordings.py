@@ -22,6 +22,12 @@ VERBS = {
     "cudaDeviceSynchronize": "sync",
     "cudaGraphLaunch": "graph",
 }
+# Each was checked against the rows of its recording.
+FINDINGS = {
+    "alexnet-a100": ["idle", "pageable_copies"],
+    "graphs-a100": ["stalled_queue", "dominant_kernel"],
+    "resnet-v100": [],
+}
 # A start of 0 would mean "no time".
 EPOCH = 10**18
 
@@ -48,23 +54,30 @@ def work_fields(row: list[str], names: dict[str, str]) -> str:
     return "\t".join(f"{key}={value}" for key, value in fields.items())
 
 
-def script_of(rows: list[list[str]]) -> str:
+def script_of(rows: list[list[str]], paced: bool) -> str:
+    """With `paced`, the host keeps to the recorded times, from just before its first launch."""
     names = {row[1]: row[2] for row in rows if row[0] == "name"}
     work: dict[str, list[str]] = defaultdict(list)
     for row in rows:
         if row[0] in ("kernel", "copy", "memset"):
             work[row[5]].append(work_fields(row, names))
-    lines = ["set_device"]
+    first = min(int(row[2]) for row in rows if row[0] == "call" and row[4] in work)
+    lines = ["set_device\tat=0"]
     for row in rows:
-        thread = f"\tthread={row[1]}"
-        if row[0] == "enter":
-            lines.append(f"enter{thread}\tname={names[row[3]]}")
-        elif row[0] == "leave":
-            lines.append(f"leave{thread}")
-        elif row[0] == "call" and VERBS[row[6]] == "graph":
-            lines += [f"plan{thread}\t{fields}" for fields in work.pop(row[4])] + [f"graph{thread}"]
-        elif row[0] == "call":
-            lines.append("\t".join([VERBS[row[6]] + thread, *work.pop(row[4], [])]))
+        if row[0] not in ("enter", "leave", "call"):
+            continue
+        when = (
+            f"\tthread={row[1]}\tclock={EPOCH + int(row[2])}"
+            + f"\tat={int(row[2]) - first}" * paced
+        )
+        if row[0] != "call":
+            lines.append(
+                f"enter{when}\tname={names[row[3]]}" if row[0] == "enter" else f"leave{when}"
+            )
+        elif VERBS[row[6]] == "graph":
+            lines += [f"plan{when}\t{fields}" for fields in work.pop(row[4])] + [f"graph{when}"]
+        else:
+            lines.append("\t".join([VERBS[row[6]] + when, *work.pop(row[4], [])]))
     lines += [f"plan\t{fields}" for without_call in work.values() for fields in without_call]
     return "\n".join([*lines, "unannounced\n"])
 
@@ -73,11 +86,11 @@ def rows_of(recording: Path) -> list[list[str]]:
     return [line.split("\t") for line in recording.read_text().splitlines()]
 
 
-def replay(recording: Path, settings: str = "") -> Run:
+def replay(recording: Path, settings: str = "", paced: bool = False) -> Run:
     rows = rows_of(recording)
-    return staging.run_cuda(
-        script_of(rows), f"{settings} capability={rows[0][2]}{rows[0][3]}", compare=False
-    )
+    _, _, major, minor, units, threads, _, shared, _ = rows[0]
+    device = f"capability={major}{minor} units={units} unit_threads={threads} unit_shared={shared}"
+    return staging.run_cuda(script_of(rows, paced), f"{settings} {device}", compare=False)
 
 
 class Recordings(unittest.TestCase):
@@ -107,8 +120,37 @@ class Recordings(unittest.TestCase):
                         expected["scopes"],
                         "path",
                     )
-                    self.assertLessEqual(len(result.stderr.splitlines()), 52)
+                    self.assertLessEqual(len(result.stderr.splitlines()), 60)
+
+    def test_occupancy_is_kinetos(self) -> None:
+        for recording in sorted(RECORDINGS.glob("*.tsv")):
+            rows = rows_of(recording)
+            names = {row[1]: row[2] for row in rows if row[0] == "name"}
+            ours = {
+                (k["name"], *s["grid"], *s["block"], s["registers"], s["static_shared_bytes"]): s[
+                    "occupancy"
+                ]["percent"]
+                for k in replay(recording).report["kernels"]
+                for s in k["shapes"]
+                if "other" not in s
+            }
+            theirs = {
+                (names[r[6]], *map(int, r[7:15])): int(r[15]) for r in rows if r[0] == "kernel"
+            }
+            for shape, percent in ours.items():
+                # Kineto gives 0 for a kernel that has opted in to over 48 KiB of shared memory.
+                if theirs[shape] or int(shape[-1]) <= 48 * 1024:
+                    self.assertAlmostEqual(percent, theirs[shape], delta=1, msg=shape)
+
+    @unittest.skipIf(harness.SANITIZED, "too slow under a sanitizer to keep the recorded pace")
+    def test_findings_at_the_recorded_pace(self) -> None:
+        for recording in sorted(RECORDINGS.glob("*.tsv")):
+            result = replay(recording, paced=True)
             print(result.stderr)
+            findings = result.report["findings"]
+            self.assertEqual([row["kind"] for row in findings], FINDINGS[recording.stem])
+            if recording.stem == "alexnet-a100":
+                self.assertRegex(findings[0]["message"], r"idled 9.[67]\d s .*warmup.forward")
 
 
 if __name__ == "__main__":

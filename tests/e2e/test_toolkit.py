@@ -96,8 +96,9 @@ class Declarations(unittest.TestCase):
                     f"-I{ROOT}/include",
                     *(f"-isystem{f}" for f in folders),
                 ]
+                sources = ["cupti.cpp"] + ["cupti_profiler.cpp"] * ("12.1" not in str(release))
                 checked = subprocess.run(
-                    [*line, str(ROOT / "tests/abi/cupti.cpp")],
+                    [*line, *(str(ROOT / "tests/abi" / name) for name in sources)],
                     capture_output=True,
                     text=True,
                     check=False,
@@ -122,6 +123,50 @@ class Declarations(unittest.TestCase):
         self.assertEqual(
             (result.kernel("k")["count"], result.copies("peer_to_peer")["count"]), (700, 700)
         )
+
+
+class Metrics(unittest.TestCase):
+    CHIPS = ("TU106", "GA100", "GA102", "AD102", "GH100", "GB100", "GB202")
+    ALWAYS = "duration_ns occupancy_percent compute_active_percent units_active_percent memory_bytes l2_sectors l1_hit_percent"
+
+    def plan(self, folder: Path, chip: str, *metrics: str) -> list[str]:
+        line = [harness.program("metric_plan"), next(folder.glob("libcupti.so.1?")), chip, *metrics]
+        result = harness.run(line, {"GPUSCOPE": None})
+        if result.code == 3:
+            self.skipTest(f"{folder} has no range profiler")
+        return result.stdout.splitlines()
+
+    def test_the_default_set_is_one_pass_on_each_chip(self) -> None:
+        # Without a driver 13.2 crashes, and 12.1 has no range profiler.
+        usable = [
+            path / "lib"
+            for path in OTHER_CUPTIS
+            if "13.2" not in str(path) and "12.1" not in str(path)
+        ]
+        for folder in [TOOLKIT_LIBRARIES, *usable]:
+            for chip in self.CHIPS[: 5 if "12.6" in str(folder) else None]:
+                with self.subTest(str(folder), chip=chip):
+                    (line,) = self.plan(folder, chip)
+                    print(folder.parent.parent.parent.name, chip, line)
+                    expected = self.ALWAYS + (
+                        "" if chip == "TU106" else " memory_percent tensor_active_percent"
+                    )
+                    self.assertIn(f"set of 1 pass: {expected}", line)
+
+    def test_chosen_metrics(self) -> None:
+        flops = "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum"
+        chosen = (
+            "dram__bytes.sum",
+            "dram__bytez.sum",
+            flops,
+            "sm__throughput.avg.pct_of_peak_sustained_elapsed",
+        )
+        first, second, typo, passes = self.plan(TOOLKIT_LIBRARIES, "GH100", *chosen)
+        self.assertEqual(
+            (first, second), ("set of 1 pass: memory_bytes", f"set of 1 pass: {flops}")
+        )
+        self.assertIn("near matches: dram__bytes.sum", typo)
+        self.assertIn("needs 8 passes", passes)
 
 
 if __name__ == "__main__":

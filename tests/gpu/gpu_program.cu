@@ -31,6 +31,39 @@ __global__ void spin(long long ns) {
     } while (now - start < ns);
 }
 
+__global__ void streaming(const float4* from, float4* to) {
+    const size_t i = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+    to[i] = from[i];
+}
+
+template <class Real>
+__global__ void arithmetic(Real* out) {
+    Real a = threadIdx.x, b = 1, c = 2, d = 3;
+    for (int i = 0; i < 5000; ++i) {
+        a = a * Real(0.99) + 1;
+        b = b * Real(0.98) + a;
+        c = c * Real(0.97) + 1;
+        d = d * Real(0.96) + c;
+    }
+    out[threadIdx.x] = a + b + c + d;
+}
+
+__global__ void link_up(unsigned* next, unsigned mask) {
+    const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    next[i] = (i * 1664525U + 1013904223U) & mask;
+}
+
+/// A warp follows one chain, so each load waits for the one before.
+__global__ void chasing(const unsigned* next, unsigned* out) {
+    unsigned at = blockIdx.x * 7919U;
+    for (int i = 0; i < 2000; ++i) at = next[at];
+    out[blockIdx.x] = at;
+}
+
+__global__ void one_block(int* count) {
+    if (threadIdx.x == 0) ++*count;
+}
+
 template <int Size>
 __global__ void with_shared(int* out) {
     __shared__ int fixed[Size];
@@ -243,6 +276,38 @@ void forks() {
     CHECK(cudaDeviceSynchronize());
 }
 
+/// Prints a count that would be too high if a kernel had been replayed.
+void limits() {
+    constexpr unsigned gigabyte = 1U << 30;
+    auto* const a = reinterpret_cast<unsigned*>(allocate(gigabyte));
+    auto* const b = reinterpret_cast<unsigned*>(allocate(gigabyte));
+    int* const count = allocate(4);
+    CHECK(cudaMemset(count, 0, 4));
+    link_up<<<gigabyte / 4 / 256, 256>>>(a, gigabyte / 4 - 1);
+    repeat_in("stream", 6, [&] {
+        streaming<<<gigabyte / 16 / 256, 256>>>(reinterpret_cast<float4*>(a),
+                                                reinterpret_cast<float4*>(b));
+    });
+    repeat_in("compute", 6, [&] {
+        arithmetic<<<2048, 256>>>(reinterpret_cast<float*>(b));
+        arithmetic<<<2048, 256>>>(reinterpret_cast<double*>(b));
+    });
+    repeat_in("chase", 6, [&] { chasing<<<1024, 32>>>(a, b); });
+    repeat_in("small", 6, [&] { one_block<<<1, 128>>>(count); });
+    int launches = 0;
+    CHECK(cudaMemcpy(&launches, count, 4, cudaMemcpyDefault));
+    std::printf("%d\n", launches);
+}
+
+void sleepy() {
+    for (int i = 0; i < 6; ++i) {
+        repeat_in("launch", 1, [] { spin<<<1, 1>>>(20 * millisecond); });
+        repeat_in("overlapped", 1, [] { usleep(10'000); });
+        CHECK(cudaDeviceSynchronize());
+        repeat_in("think", i < 5, [] { usleep(50'000); });
+    }
+}
+
 void fault() {
     int* data = allocate(4);
     repeat_in("cleared", 1, [] { spin<<<1, 1>>>(1000); });
@@ -282,6 +347,8 @@ int main(int argc, char** argv) {
         {"forks", forks},
         {"fault", fault},
         {"refused", refused},
+        {"limits", limits},
+        {"sleepy", sleepy},
         {"nothing", [] {}},
         {"exit_while_running", [] { spin<<<1, 1>>>(300 * millisecond); }},
         {"exit_long_before_the_end", [] { spin<<<1, 1>>>(3000 * millisecond); }},

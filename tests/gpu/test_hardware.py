@@ -3,6 +3,9 @@
 import importlib.util
 import json
 import os
+import re
+import shutil
+import subprocess
 import sys
 import unittest
 
@@ -120,6 +123,7 @@ class Tracing(unittest.TestCase):
         self.assert_whole(result)
         self.assertEqual(result.scope("round")["kernel_count"], 600_000)
         self.assertNotIn("estimated", result.report["devices"][0])
+        self.assertIsNotNone(result.scope("round")["idle_ns"], result.stderr)
 
     def test_the_solver_example(self) -> None:
         result = run_unharmed([program("solver")], LIBRARY_PATH)
@@ -140,6 +144,87 @@ class Tracing(unittest.TestCase):
         print(result.stderr, file=sys.stderr)
         self.assertEqual(result.code, 0)
         self.assert_whole(result)
+
+
+class Answers(unittest.TestCase):
+    STREAMING = "streaming(float4 const*, float4*)"
+
+    def with_counters(self, name: str, **env: str) -> Run:
+        result = run_unharmed(
+            [program("gpu_program"), name], {"GPUSCOPE": "counters", **LIBRARY_PATH, **env}
+        )
+        reason = result.capability("cuda.counters").get("reason", {})
+        if reason.get("code") in ("counters.permission", "counters.busy", "cupti.too_old"):
+            self.skipTest(reason["cause"])
+        self.assertEqual(result.report["lost"], NOTHING_LOST, result.stderr)
+        return result
+
+    def counters(self, result: Run, kernel: str) -> dict[str, float]:
+        return {row["name"]: row["value"] for row in result.kernel(kernel)["shapes"][0]["counters"]}
+
+    def test_each_kind_of_kernel_gets_its_verdict(self) -> None:
+        result = self.with_counters("limits")
+        print(result.stderr, file=sys.stderr)
+        expected = {
+            self.STREAMING: "memory_bound",
+            "void arithmetic<float>(float*)": "compute_bound",
+            "void arithmetic<double>(double*)": "compute_bound",
+            "chasing(unsigned int const*, unsigned int*)": "latency_bound",
+            "one_block(int*)": "too_small",
+        }
+        self.assertEqual(
+            {name: result.kernel(name)["verdict"]["limit"] for name in expected}, expected
+        )
+        self.assertEqual(result.kernel(self.STREAMING)["timed_count"], 4)
+        self.assertAlmostEqual(
+            self.counters(result, self.STREAMING)["memory_bytes"] / (2 << 30), 1, delta=0.1
+        )
+        self.assertAlmostEqual(
+            result.scope("stream")["estimated_memory_bytes"] / (12 << 30), 1, delta=0.1
+        )
+
+    @unittest.skipUnless(shutil.which("ncu"), "Nsight Compute is not installed")
+    def test_memory_bytes_agree_with_nsight_compute(self) -> None:
+        ours = self.counters(self.with_counters("limits"), self.STREAMING)["memory_bytes"]
+        options = "--metrics dram__bytes.sum --print-units base --clock-control none -k streaming -s 1 -c 1"
+        printed = subprocess.run(
+            ["ncu", *options.split(), program("gpu_program"), "limits"],
+            capture_output=True,
+            text=True,
+            check=False,
+        ).stdout
+        theirs = int(re.findall(r"dram__bytes.sum +byte +([\d,]+)", printed)[0].replace(",", ""))
+        print(f"DRAM bytes: {ours:.0f}; by ncu {theirs}", file=sys.stderr)
+        self.assertAlmostEqual(ours / theirs, 1, delta=0.05)
+
+    def test_chosen_metrics_in_several_sets(self) -> None:
+        flops = "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum"
+        result = self.with_counters(
+            "limits",
+            GPUSCOPE_METRICS=f"dram__bytes.sum,{flops},dram__bytez.sum",
+            GPUSCOPE_FILTER="compute",
+        )
+        print(result.stderr, file=sys.stderr)
+        self.assertEqual(
+            self.counters(result, "void arithmetic<float>(float*)")[flops], 2048 * 256 * 5000 * 4
+        )
+        self.assertIn("near matches: dram__bytes.sum", result.text)
+
+    def test_counters_beside_threads_graphs_and_resets(self) -> None:
+        threads = self.with_counters("threads")
+        self.assertEqual(threads.kernel(TOUCH)["count"], 8 * 5000 + 28)
+        self.assertEqual(self.with_counters("graph").scope("replay")["kernel_count"], 300)
+        self.assertIn("occupancy_percent", self.counters(self.with_counters("device_reset"), SPIN))
+
+    def test_idle_time_goes_to_the_scope_that_slept(self) -> None:
+        result = scenario("sleepy")
+        print(result.stderr, file=sys.stderr)
+        think = result.scope("think")
+        self.assertAlmostEqual(think["idle_ns"], think["host_ns"], delta=think["host_ns"] * 0.02)
+        self.assertEqual(
+            (result.scope("overlapped")["idle_ns"], result.report["findings"][0]["kind"]),
+            (0, "idle"),
+        )
 
 
 class LifeCycle(unittest.TestCase):

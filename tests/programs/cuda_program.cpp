@@ -66,6 +66,9 @@ stand_in::work work_of(const command& c, CUpti_ActivityKind kind) {
     w.copy_kind = c.get("copy_kind", w.copy_kind);
     w.pageable = c.get("pageable", false);
     w.bytes = c.get("bytes", w.bytes);
+    for (const auto& [key, value] : c.fields) {
+        if (key.find("__") != std::string::npos) w.counters[key] = std::stod(value);
+    }
     w.faults = c.get("faults", false);
     w.real_time = std::chrono::milliseconds(c.get("real_ms", 0));
     return w;
@@ -165,6 +168,12 @@ void perform(const command& c) {
              std::this_thread::sleep_for(std::chrono::milliseconds(own.get("ms", 0)));
          }},
         {"abort", [](const command&) { std::abort(); }}};
+    if (c.fields.count("at")) {
+        static const auto first = std::chrono::steady_clock::now();
+        const auto due = first + std::chrono::nanoseconds(c.get("at", 0L));
+        while (std::chrono::steady_clock::now() < due) std::this_thread::yield();
+    }
+    stand_in::set_clock(c.get("clock", 0UL));
     const auto step = steps.find(c.verb);
     for (int i = c.get("times", 1); i > 0; --i) {
         if (step != steps.end()) {

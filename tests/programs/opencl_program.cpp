@@ -162,6 +162,21 @@ void failing_calls(const setup& cl) {
     check(clFinish(queue));
 }
 
+/// With no pause, the queue never runs dry.
+void sleep_between_launches(const setup& cl, std::chrono::milliseconds pause) {
+    cl_command_queue queue = cl.queue();
+    for (int i = 0; i < 6; ++i) {
+        {
+            GPUSCOPE_SCOPE("launch");
+            for (int k = 0; k < (pause.count() ? 1 : 10); ++k) check(launch(queue, cl.grind));
+            check(pause.count() || i == 5 ? clFinish(queue) : clFlush(queue));
+        }
+        if (i == 5) break;
+        GPUSCOPE_SCOPE("think");
+        std::this_thread::sleep_for(pause);
+    }
+}
+
 /// The kernel waits for the program, so gpuscope must not wait for the kernel.
 void gated_launch(const setup& cl, bool open_gate) {
     cl_command_queue queue = cl.queue();
@@ -179,6 +194,9 @@ int main(int argc, char** argv) {
         {"own_profiling", own_profiling},
         {"queue_properties", queue_properties},
         {"threads", threads},
+        {"sleepy",
+         [](const setup& cl) { sleep_between_launches(cl, std::chrono::milliseconds(50)); }},
+        {"busy", [](const setup& cl) { sleep_between_launches(cl, {}); }},
         {"failing_calls", failing_calls},
         {"gate_opens", [](const setup& cl) { gated_launch(cl, true); }},
         {"gate_stays_shut", [](const setup& cl) { gated_launch(cl, false); }}};

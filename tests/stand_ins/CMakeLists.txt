@@ -17,6 +17,11 @@ if(NOT GPUSCOPE_CUPTI_INCLUDE_DIR OR CUDAToolkit_VERSION VERSION_LESS 13)
   return()
 endif()
 
+# Our declarations have the ABI of NVIDIA's, but not their C++ types.
+if(GPUSCOPE_SANITIZE MATCHES undefined AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  add_compile_options(-fno-sanitize=function)
+endif()
+
 set(names "")
 foreach(domain DRIVER RUNTIME)
   string(TOLOWER ${domain} lower)

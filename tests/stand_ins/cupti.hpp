@@ -10,6 +10,9 @@ CUptiResult enter_cupti(const char* call, bool needs_subscription = true);
 
 void install_activity_hooks();
 
+/// Whether this is a kernel that ran with the range profiler enabled.
+bool profiler_sees(const work& done);
+
 }  // namespace stand_in
 
 #define CUPTI_ENTRY(...) \

@@ -175,13 +175,16 @@ void release_held_back() {
 void on_executed(work done) {
     activity_state& state = activity();
     if (!state.enabled[done.kind]) return;
+    const bool profiled = profiler_sees(done);
     std::unique_lock held(state.mutex);
     const int nth = ++state.count;
     const auto is_hit = [&](const char* name) { return has(name) && nth % number(name, 1) == 0; };
     if (is_hit("drop")) ++state.dropped;
     if (is_hit("drop") || is_hit("lose")) return;
     if (is_hit("untimed")) done.start = done.end = 0;
+    if (profiled && has("profiler_zeroes_times")) done.start = done.end = 0;
     state.held_back.push_back(done);
+    if (profiled) state.held_back.emplace_back(done).name = "WaitNs";
     if (state.enabled[CUPTI_ACTIVITY_KIND_DRIVER]) {
         done.kind = CUPTI_ACTIVITY_KIND_DRIVER;
         state.held_back.push_back(done);

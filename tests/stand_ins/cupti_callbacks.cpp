@@ -73,6 +73,12 @@ CUptiResult cuptiGetResultString(CUptiResult, const char** name) {
     return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiGetTimestamp(uint64_t* ns) {
+    CUPTI_ENTRY(false);
+    *ns = clock_ns();
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiFinalize() { breach("cuptiFinalize races with other threads"); }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,

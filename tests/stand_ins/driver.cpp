@@ -42,6 +42,7 @@ driver_state& driver() {
 
 thread_local std::vector<work> planned;
 thread_local int refusal = 0;
+thread_local std::uint64_t staged_ns = 0;
 thread_local int depth = 0;
 thread_local std::uint32_t correlation_id = 0;
 thread_local CUpti_CallbackDomain callback_domain = CUPTI_CB_DOMAIN_INVALID;
@@ -70,7 +71,7 @@ void execute(std::vector<work> all, std::uint32_t id) {
             const std::lock_guard held(driver().mutex);
             if (each.start == 0) {
                 std::uint64_t& free_at = driver().stream_free_at[{each.device, each.stream}];
-                each.start = std::max<std::uint64_t>(free_at, 1'000'000);
+                each.start = std::max(free_at, clock_ns());
                 free_at = each.end += each.start;
             }
             each.finished_at = clock::now() + each.real_time;
@@ -134,6 +135,13 @@ hooks& tool() {
 
 void plan(const work& next) { planned.push_back(next); }
 void run_unannounced() { execute(std::exchange(planned, {}), ++driver().last_id); }
+void set_clock(std::uint64_t ns) { staged_ns = ns; }
+
+std::uint64_t clock_ns() {
+    const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
+    return staged_ns ? staged_ns : static_cast<std::uint64_t>(now.count());
+}
+
 void refuse_next(int code) { refusal = code; }
 int take_refusal() { return std::exchange(refusal, 0); }
 bool driver_has_exited() { return driver().exited; }
@@ -265,7 +273,14 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
     const int capability = number("capability", 90);
     const std::map<CUdevice_attribute, int> known{
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, capability / 10},
-        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, capability % 10}};
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, capability % 10},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, number("units", 100)},
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, number("unit_threads", 2048)},
+        {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, 65536},
+        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, number("unit_shared", 233472)},
+        {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1'000'000},
+        {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 1'000'000},
+        {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 8000}};
     DRIVER_CALL(cuDeviceGetAttribute, false, (*value = known.at(attribute), 0), value, attribute,
                 device);
 }
@@ -340,7 +355,12 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUst
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr* address, size_t bytes) {
-    DRIVER_CALL(cuMemAlloc_v2, false, (*address = driver().next_address += 512, 0), address, bytes);
+    const auto allocate = [&] {
+        if (has("slow_allocation")) std::this_thread::sleep_for(std::chrono::microseconds(100));
+        *address = driver().next_address += 512;
+        return 0;
+    };
+    DRIVER_CALL(cuMemAlloc_v2, false, allocate(), address, bytes);
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address) { DRIVER_CALL(cuMemFree_v2, false, 0, address); }

@@ -9,6 +9,8 @@
 //   shuffle             records are held back, and delivered in random order
 //   ids_need_api_records, nested_ids   correlation ids as NVIDIA documents or once gave them
 //   unsupported=FIELD:LEVEL   for cuptiProfilerDeviceSupported
+//   profiler_zeroes_times, extra_range   other ways for the range profiler to behave
+//   units=100, unit_threads=2048, unit_shared=233472, slow_allocation
 //   trace               print each callback
 #pragma once
 
@@ -17,6 +19,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -34,6 +37,8 @@ struct work {
     bool pageable = false;
     std::uint64_t bytes = 0;
     bool faults = false;
+    /// By a metric's name without its endings.
+    std::map<std::string, double> counters;
     /// Its record stays unfinished for this long.
     std::chrono::milliseconds real_time{0};
 
@@ -50,6 +55,8 @@ void run_unannounced();
 /// Makes the calling thread's next driver call return `code`.
 void refuse_next(int code);
 void report_fatal_error();
+/// Makes the calling thread read `ns` from the clock of the records; 0 for the real time.
+void set_clock(std::uint64_t ns);
 
 // Between the two libraries.
 
@@ -67,6 +74,7 @@ struct hooks {
 };
 
 hooks& tool();
+std::uint64_t clock_ns();
 bool driver_has_exited();
 bool any_context_faulted();
 bool any_capture_open();

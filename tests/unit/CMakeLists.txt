@@ -5,7 +5,8 @@ target_include_directories(unit_tests SYSTEM PRIVATE ${GPUSCOPE_DOCTEST_INCLUDE_
 target_compile_definitions(unit_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_link_libraries(unit_tests PRIVATE test_runtime)
 if(TARGET stand_in_cuda)
-  target_sources(unit_tests PRIVATE cuda_calls.cpp ../abi/cupti.cpp)
+  target_sources(unit_tests PRIVATE cuda_calls.cpp occupancy.cpp ../abi/cupti.cpp
+    ../abi/cupti_profiler.cpp)
   target_include_directories(unit_tests SYSTEM PRIVATE
     ${CUDAToolkit_INCLUDE_DIRS} ${GPUSCOPE_CUPTI_INCLUDE_DIR})
 endif()

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include <gpuscope/detail/output/kernel_names.hpp>
+#include <gpuscope/detail/base/kernel_names.hpp>
 #include <gpuscope/detail/output/page.hpp>
 #include <ostream>
 

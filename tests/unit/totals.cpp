@@ -1,9 +1,9 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
-#include <gpuscope/detail/core/busy_time.hpp>
 #include <gpuscope/detail/core/histogram.hpp>
 #include <gpuscope/detail/core/launch_ledger.hpp>
+#include <gpuscope/detail/core/timeline.hpp>
 #include <random>
 #include <vector>
 
@@ -25,7 +25,7 @@ TEST_CASE("percentiles are within 2% at every scale") {
 }
 
 TEST_CASE("busy time is exact for records shuffled within the window") {
-    constexpr size_t count = 5 * busy_time::window;
+    constexpr size_t count = 5 * timeline::window;
     std::minstd_rand random;
     std::vector<std::pair<i64, i64>> work;
     i64 expected = 0;
@@ -36,38 +36,68 @@ TEST_CASE("busy time is exact for records shuffled within the window") {
         reached = std::max(reached, end);
         work.emplace_back(start, end);
     }
-    for (size_t at = 0; at < count; at += busy_time::window)
-        std::shuffle(&work[at], &work[at] + busy_time::window, random);
+    for (size_t at = 0; at < count; at += timeline::window)
+        std::shuffle(&work[at], &work[at] + timeline::window, random);
 
     arena memory;
-    busy_time busy;
-    for (const auto& [start, end] : work) busy.add(memory, start, end);
-    CHECK(busy.busy_ns() == expected);
-    CHECK(busy.span_ns() == reached - 1);
-    CHECK(!busy.estimated());
+    timeline time;
+    scope_path scope;
+    const lead_up_store no_lead_ups;
+    const timeline::charging to{no_lead_ups, 1};
+    for (const auto& [start, end] : work) {
+        if (time.is_full()) time.settle(to);
+        time.add(memory, start, end, true, {&scope, start});
+    }
+    CHECK(time.sums(to).all.ns == expected);
+    CHECK(time.span_ns() == reached - 1);
+    CHECK(scope.work.idle_ns + scope.work.unsettled_idle_ns == time.span_ns() - expected);
+    CHECK(!time.estimated());
 
-    busy.add(memory, 5, 6);
-    CHECK(busy.estimated());
+    if (time.is_full()) time.settle(to);
+    time.add(memory, 5, 6, true, {&scope});
+    CHECK(time.estimated());
+}
+
+TEST_CASE("a gap is cut by the innermost scope, and too many cuts go to the one around them") {
+    scope_path root, outer, a, b;
+    const auto charge = [&](std::vector<scope_span> spans, i64 gap) {
+        for (scope_path* path : {&root, &outer, &a, &b}) path->work = {};
+        arena memory;
+        lead_up trail;
+        lead_up_store store;
+        trace_lead_up({spans.data(), spans.size()}, 100, 1000, trail);
+        CHECK(store.charge(store.add(memory, trail), root, gap, 1, &scope_work::idle_ns));
+        return std::vector<i64>{root.work.idle_ns, outer.work.idle_ns, a.work.idle_ns,
+                                b.work.idle_ns};
+    };
+    const std::vector<scope_span> nested{
+        {&root, 0, 1000}, {&outer, 200, 900}, {&a, 300, 500}, {&b, 600, 650}};
+    CHECK((charge(nested, 900) == std::vector<i64>{200, 450, 200, 50}));
+    CHECK((charge(nested, 550) == std::vector<i64>{100, 350, 50, 50}));
+
+    std::vector<scope_span> alternating{{&root, 0, 1000}, {&outer, 50, 1000}};
+    for (u64 at = 100; at < 1000; at += 20) alternating.push_back({at % 40 ? &a : &b, at, at + 20});
+    CHECK((charge(alternating, 900) == std::vector<i64>{0, 600, 160, 140}));
 }
 
 TEST_CASE("the ledger remembers by launches, not by ids") {
     scope_path early, late, unknown;
     launch_ledger ledger;
-    ledger.add(7, &early);  // its record is slow to come
-    ledger.add(8, &early);
-    CHECK(ledger.claim(8, &unknown) == &early);
+    ledger.add(7, {&early});  // its record is slow to come
+    ledger.add(8, {&early});
+    CHECK(ledger.claim(8, &unknown).path == &early);
     for (u64 i = 1; i < launch_ledger::window; ++i) {
-        ledger.add(1000 * i + 7, &late);
+        ledger.add(1000 * i + 7, {&late});
         ledger.claim(1000 * i + 7, &unknown);
     }
-    CHECK(ledger.claim(8, &unknown) == &early);
+    CHECK(ledger.claim(8, &unknown).path == &early);
     CHECK(ledger.awaited() == 1);
-    ledger.add(9, &late);
+    ledger.add(9, {&late});
     ledger.waive(9);
-    CHECK(ledger.claim(8, &unknown) == &unknown);
-    CHECK(ledger.claim(7, &unknown) == &early);
+    CHECK(ledger.claim(8, &unknown).path == &unknown);
+    CHECK(ledger.claim(7, &unknown).path == &early);
     CHECK(ledger.awaited() == 0);
 
-    ledger.add(1007, &early);  // ids have wrapped
-    CHECK(ledger.claim(1007, &unknown) == &early);
+    ledger.add(1007, {&early});  // ids have wrapped
+    CHECK(ledger.claim(1007, &unknown).path == &early);
 }

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <gpuscope/detail/base/unicode.hpp>
 #include <gpuscope/detail/core/settings.hpp>
-#include <gpuscope/detail/output/unicode.hpp>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 

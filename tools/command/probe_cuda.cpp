@@ -98,8 +98,8 @@ private:
         int minor = 0;
         call("cuDeviceGetName", &name[0], 255, device);
         const bool known =
-            call("cuDeviceGetAttribute", &major, cuda::attribute_compute_major, device) &&
-            call("cuDeviceGetAttribute", &minor, cuda::attribute_compute_minor, device);
+            call("cuDeviceGetAttribute", &major, cuda::attribute::compute_major, device) &&
+            call("cuDeviceGetAttribute", &minor, cuda::attribute::compute_minor, device);
         return memory_.format(known ? "{}, compute capability {}.{}" : "{}", {name, major, minor});
     }
 

@@ -7,13 +7,14 @@ namespace {
 template <class Create>
 cl_mem trace_buffer(const char* call, size_t size, cl_int* code_out, Create create) {
     cl_int code = CL_SUCCESS;
+    const abi::wait_mark mark = runtime->begin_wait();
     cl_mem buffer = create(&code);
     if (code_out) *code_out = code;
     note_result(call, code, nullptr, false);
     const auto on_destroy = [](cl_mem destroyed, void*) { runtime->freed(key_of(destroyed)); };
     if (buffer && runtime->running() &&
         next.clSetMemObjectDestructorCallback(buffer, on_destroy, nullptr) == CL_SUCCESS) {
-        runtime->allocated(key_of(buffer), size);
+        runtime->allocated(key_of(buffer), size, mark);
     }
     return buffer;
 }

@@ -30,6 +30,7 @@ void CL_CALLBACK on_complete(cl_event event, cl_int status, void* user) {
             next.clGetEventProfilingInfo(event, moment, sizeof ns, &ns, nullptr) == CL_SUCCESS;
         return known ? ns : 0;
     };
+    work->record.queued_ns = time_of(CL_PROFILING_COMMAND_QUEUED);
     work->record.start_ns = time_of(CL_PROFILING_COMMAND_START);
     work->record.end_ns = time_of(CL_PROFILING_COMMAND_END);
     work->record.symbol = work->kernel_name.c_str();

@@ -15,7 +15,12 @@
 #define GPUSCOPE_ALWAYS_INLINE __attribute__((always_inline)) inline
 #define GPUSCOPE_NOINLINE __attribute__((noinline))
 // Generating code dominates the cost of including the runtime, and cold code is cheap to generate.
+// Before GCC 12, the optimize attribute also discards other options from the command line.
+#if __GNUC__ >= 12 && defined(__OPTIMIZE__) && !defined(__clang__) && !defined(__NVCOMPILER)
+#define GPUSCOPE_COLD __attribute__((cold, noinline, optimize("O1")))
+#else
 #define GPUSCOPE_COLD __attribute__((cold, noinline))
+#endif
 #else
 #define GPUSCOPE_HIDDEN
 #define GPUSCOPE_ALWAYS_INLINE inline

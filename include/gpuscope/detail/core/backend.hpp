@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../../report.hpp"
-#include "collector.hpp"
+#include "channel.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -17,17 +17,6 @@ struct backend_status {
     /// Rows for the `counters` capability, with `state`, `reason`, `note` and `device` set.
     list<capability_row> counters;
 };
-
-/// For a back end that was asked for counters and has no way to read them.
-GPUSCOPE_COLD inline reason counters_not_collected(arena& memory, const char* evidence) {
-    reason why{"counters.unsupported",
-               "gpuscope " GPUSCOPE_VERSION " does not read them",
-               {},
-               "no hardware counters; kernel times are unaffected",
-               "use the vendor's profiler for counters"};
-    memory.append(why.evidence, evidence);
-    return why;
-}
 
 /// Back ends are never destroyed: vendors call into them until the process is gone.
 class backend {

@@ -36,6 +36,10 @@ struct launch_event {
     const char* symbol = nullptr;
     launch_shape shape;
     queue_key queue;
+    /// Now, on the clock of the records; 0 if the record will say.
+    std::uint64_t queued_ns = 0;
+    /// It runs under the counters.
+    bool sampled = false;
 };
 
 enum class work_kind : std::uint8_t { kernel, copy, memset };
@@ -60,6 +64,10 @@ struct work_record {
     std::uint32_t device_index = 0;
     work_kind kind = work_kind::kernel;
     copy_direction direction = copy_direction::unknown;
+    bool pageable = false;
+    /// When it was launched and when this record was delivered, on the same clock; 0 when unknown.
+    std::uint64_t queued_ns = 0;
+    std::uint64_t delivered_ns = 0;
 };
 
 /// Taken as a synchronising call begins.
@@ -105,7 +113,7 @@ struct layer_table {
     wait_mark (*begin_wait)() noexcept;
     /// `drained` is the queue that the wait proved empty, or null.
     void (*end_wait)(wait_mark, const queue_key* drained) noexcept;
-    void (*allocated)(std::uint64_t key, std::uint64_t bytes) noexcept;
+    void (*allocated)(std::uint64_t key, std::uint64_t bytes, wait_mark call_began) noexcept;
     void (*freed)(std::uint64_t key) noexcept;
     void (*failed)(const error_event*) noexcept;
     bool (*wants_sync)(const char* symbol) noexcept;

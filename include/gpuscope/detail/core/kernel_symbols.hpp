@@ -16,15 +16,17 @@ struct kernel_symbol {
     text name;
     u64 name_hash = 0;
     bool other = false;
+    /// Guarded by the lock of its table.
+    mutable bool was_launched = false;
 };
 
 class kernel_symbols {
 public:
     static constexpr size_t max_symbols = 32768;
     static constexpr size_t max_bytes = size_t{64} << 20U;
-    static constexpr kernel_symbol other{overflow_name, overflow_name, 0, true};
+    static inline const kernel_symbol other{overflow_name, overflow_name, 0, true, true};
 
-    /// The result lives for ever and never changes.
+    /// The result lives for ever.
     const kernel_symbol& intern(const char* symbol) {
         const kernel_symbol*& recent = by_address_[mix(key_of(symbol)) % cache_size];
         if (!recent || std::strcmp(recent->symbol.data(), symbol) != 0) recent = &look_up(symbol);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "../base/pointer_index.hpp"
-#include "scope_paths.hpp"
+#include "timeline.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -15,8 +15,7 @@ public:
 
     struct launch {
         u64 id;
-        /// Null when the launch is left out of the report.
-        scope_path* path;
+        launch_origin origin;
         /// The number of the previous launch in the same hash chain; they start at 1.
         u64 previous;
         u32 epoch;
@@ -24,12 +23,12 @@ public:
         bool recorded;
     };
 
-    void add(u64 id, scope_path* path) {
+    void add(u64 id, const launch_origin& origin) {
         if (!ring_) allocate();
         launch& slot = ring_[++count_ % window];
         if (count_ > window && !slot.recorded) keep_overdue(slot);
         u64& head = heads_[id % window];
-        slot = {id, path, head, epoch_, path != nullptr, false};
+        slot = {id, origin, head, epoch_, origin.path != nullptr, false};
         head = count_;
         awaited_ += slot.awaited;
     }
@@ -39,13 +38,13 @@ public:
         if (launch* const found = find(id)) mark_recorded(*found);
     }
 
-    /// The scope to charge a record to: `unknown` without a launch, null to leave it out. The
-    /// launch stays, because a graph has many records.
-    scope_path* claim(u64 id, scope_path* unknown) {
+    /// Without a launch, the record is charged to `unknown`. The launch stays, because a graph has
+    /// many records.
+    launch_origin claim(u64 id, scope_path* unknown) {
         launch* const found = find(id);
-        if (!found) return unknown;
+        if (!found) return {unknown};
         mark_recorded(*found);
-        return found->epoch == epoch_ ? found->path : nullptr;
+        return found->epoch == epoch_ ? found->origin : launch_origin();
     }
 
     /// Leaves out every launch so far.

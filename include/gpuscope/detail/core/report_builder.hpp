@@ -22,6 +22,10 @@ public:
 
         const scope_timer::reading tree(core_.scopes);
         const os::lock held(core_.totals_mutex);
+        for (scope_path* path = &core_.scopes.root(); path; path = path->next_in_tree()) {
+            path->work.unsettled_idle_ns = 0;
+            path->work.sampled_memory_bytes = 0;
+        }
         for (size_t i = 0; i < backends.size(); ++i) add_backend(backends[i]->events, statuses[i]);
         sort_rows<kernel_order>(values_.kernels);
         add_scopes();
@@ -49,7 +53,7 @@ private:
     GPUSCOPE_COLD void add_backend(channel& events, const backend_status& status) {
         const size_t first_device = values_.devices.size();
         for (device_totals* device = events.totals->devices(); device; device = device->next) {
-            add_device(events, *device);
+            add_device(events, *device, reads_counters(status, device->index));
         }
         const bool measured = values_.devices.size() > first_device;
 
@@ -116,7 +120,23 @@ private:
         add_capability(backend, "counters", in_use, row);
     }
 
-    GPUSCOPE_COLD void add_device(const channel& events, device_totals& device) {
+    GPUSCOPE_COLD static bool reads_counters(const backend_status& status, i64 device_index) {
+        for (const capability_row& row : status.counters) {
+            if (row.device.value_or(device_index) == device_index)
+                return is_one_of(row.state, "ok partial unused");
+        }
+        return !status.counters.empty();
+    }
+
+    GPUSCOPE_COLD static text why_no_counters(const kernel_row& kernel,
+                                              const sampled_kernel* samples) {
+        for (const shape_row& shape : kernel.shapes) {
+            if (!shape.counters.empty()) return {};
+        }
+        return samples ? samples->obstacle : "launched only by graphs, which are left alone";
+    }
+
+    GPUSCOPE_COLD void add_device(const channel& events, device_totals& device, bool has_counters) {
         const auto id = static_cast<i64>(values_.devices.size());
         device_row& row = memory_.append(values_.devices);
         row.id = id;
@@ -126,17 +146,25 @@ private:
             if (identity.index != device.index) continue;
             row.name = identity.name;
             row.uuid = identity.uuid;
+            row.limits = identity.limits;
         }
-        if (!device.busy.empty()) {
-            row.busy_ns = device.busy.busy_ns();
-            row.span_ns = device.busy.span_ns();
-            row.estimated = device.busy.estimated();
+        if (!fill_device_times(row, device, events.totals->charging())) {
+            idle_is_unknown_ = true;
+            if (device.off_the_clock) {
+                memory_.append(values_.notes,
+                               "Idle time is not explained: {} records of GPU {} have times that "
+                               "the host's clock rules out.",
+                               {device.off_the_clock, id});
+            }
         }
 
         for (const kernel_totals* totals = device.kernels; totals; totals = totals->next) {
             kernel_row& kernel = append_tally(memory_, values_.kernels, totals->work);
             kernel.device = id;
-            fill_kernel_row(memory_, kernel, *totals);
+            const sampled_kernel* const samples =
+                events.totals->samples.find(*totals->kernel, device.index);
+            fill_kernel_row(memory_, kernel, *totals, samples);
+            if (has_counters) kernel.no_counters = why_no_counters(kernel, samples);
         }
         constexpr const char* directions[copy_direction_count] = {
             "unknown",          "host_to_device", "device_to_host",
@@ -197,8 +225,8 @@ private:
     GPUSCOPE_COLD static bool has_own_figures(const scope_path& path) {
         const scope_work& work = path.work;
         return path.host.calls > 0 || path.open || work.allocations.count || work.wait_count ||
-               work.kernels.count || work.copies.count || work.memsets.count ||
-               path.host.declared_bytes > 0 || path.host.declared_flops > 0;
+               work.idle_ns + work.unsettled_idle_ns || work.kernels.count || work.copies.count ||
+               work.memsets.count || path.host.declared_bytes > 0 || path.host.declared_flops > 0;
     }
 
     /// After a reset or a pause, an empty scope is kept only as the way to one that is not.
@@ -213,12 +241,17 @@ private:
 
     GPUSCOPE_COLD void add_scopes() {
         const bool gpu_measured = any_measured_ || (any_listening_ && !any_blind_);
-        if (gpu_measured) values_.peak_bytes = core_.scopes.root().work.peak_bytes;
         const double ns_per_tick = core_.scopes.clock().ns_per_tick();
+        if (gpu_measured) {
+            values_.peak_bytes = core_.scopes.root().work.peak_bytes;
+            values_.wait_ns = static_cast<i64>(static_cast<double>(core_.waiting.ns) * ns_per_tick);
+        }
         for (const scope_path* path = &core_.scopes.root(); path; path = path->next_in_tree()) {
             if (!is_reported(*path)) continue;
-            fill_scope_row(memory_, memory_.append(values_.scopes), *path, ns_per_tick,
-                           gpu_measured);
+            scope_row& row = memory_.append(values_.scopes);
+            fill_scope_row(memory_, row, *path, ns_per_tick, gpu_measured);
+            if (any_measured_ && !idle_is_unknown_)
+                row.idle_ns = path->work.idle_ns + path->work.unsettled_idle_ns;
         }
     }
 
@@ -228,6 +261,7 @@ private:
     bool any_measured_ = false;
     bool any_listening_ = false;
     bool any_blind_ = false;
+    bool idle_is_unknown_ = false;
 };
 
 GPUSCOPE_END_DETAIL

@@ -74,8 +74,25 @@ Row& append_tally(arena& memory, list<Row>& rows, const tally& work) {
     return row;
 }
 
+/// Device memory traffic of an average launch, by the shapes that were sampled; 0 without any.
+GPUSCOPE_COLD inline double memory_bytes_per_launch(list<shape_row> shapes) {
+    double bytes = 0;
+    double launches = 0;
+    for (const shape_row& shape : shapes) {
+        for (const counter_row& counter : shape.counters) {
+            if (counter.name != "memory_bytes") continue;
+            bytes += counter.value * static_cast<double>(shape.count);
+            launches += static_cast<double>(shape.count);
+        }
+    }
+    return launches > 0 ? bytes / launches : 0;
+}
+
+/// Also adds the kernel's estimated memory traffic to its scopes. `samples` is null if it was never
+/// offered to the counters.
 GPUSCOPE_COLD inline void fill_kernel_row(arena& memory, kernel_row& row,
-                                          const kernel_totals& totals) {
+                                          const kernel_totals& totals,
+                                          const sampled_kernel* samples) {
     row.name = totals.kernel->name;
     row.symbol = totals.kernel->symbol;
     row.other = totals.kernel->other;
@@ -92,16 +109,25 @@ GPUSCOPE_COLD inline void fill_kernel_row(arena& memory, kernel_row& row,
         const abi::launch_shape& known = entry->key;
         shape_row& shape = append_tally(memory, row.shapes, entry->work);
         set_extents(shape, known);
+        if (const sampled_shape* const sampled = samples ? samples->find(known) : nullptr) {
+            for (const counter_sum& sum : sampled->counters) {
+                memory.append(shape.counters) = {sum.names.name, sum.names.metric,
+                                                 sum.total / static_cast<double>(sum.samples),
+                                                 sum.samples};
+            }
+        }
         if (known.registers >= 0) shape.registers = known.registers;
         if (known.static_shared_bytes >= 0) shape.static_shared_bytes = known.static_shared_bytes;
         if (known.dynamic_shared_bytes >= 0)
             shape.dynamic_shared_bytes = known.dynamic_shared_bytes;
     }
     sort_rows<by_falling_time<shape_row>>(row.shapes);
-    if (totals.shapes.other.count)
+    if (totals.shapes.other.count || row.shapes.empty())
         append_tally(memory, row.shapes, totals.shapes.other).other = true;
 
+    const double bytes = memory_bytes_per_launch(row.shapes);
     for (const auto* entry = totals.scopes.first; entry; entry = entry->next) {
+        entry->key->work.sampled_memory_bytes += bytes * static_cast<double>(entry->work.count);
         append_tally(memory, row.scopes, entry->work).path = entry->key->names(memory);
     }
     sort_rows<by_falling_time<kernel_scope_row>>(row.scopes);
@@ -110,13 +136,39 @@ GPUSCOPE_COLD inline void fill_kernel_row(arena& memory, kernel_row& row,
 }
 
 GPUSCOPE_COLD inline void append_transfer_row(arena& memory, list<transfer_row>& rows, i64 device,
-                                              const char* direction, const tally& work) {
+                                              const char* direction,
+                                              const transfer_totals& totals) {
+    const tally& work = totals.all;
     if (!work.count) return;
     transfer_row& row = append_tally(memory, rows, work);
     row.device = device;
     row.direction = direction;
     row.timed_count = work.timed_count;
     row.bytes = work.bytes;
+    row.pageable_bytes = totals.pageable.bytes;
+    row.pageable_ns = totals.pageable.total_ns;
+    row.small_count = totals.small.count;
+    row.small_ns = totals.small.total_ns;
+}
+
+/// Returns whether its idle time could be explained.
+GPUSCOPE_COLD inline bool fill_device_times(device_row& row, device_totals& device,
+                                            const timeline::charging& to) {
+    if (device.time.empty()) return false;
+    const timeline_sums sums = device.time.sums(to);
+    const i64 overlap = sums.kernels.ns + sums.transfers.ns - sums.all.ns;
+    row.busy_ns = sums.all.ns;
+    row.span_ns = device.time.span_ns();
+    row.overlap_ns = overlap > 0 ? overlap : 0;
+    row.estimated = device.time.estimated() || sums.idle_scopes_estimated;
+    // A few records are off whenever the host's clock is stepped.
+    if (device.off_the_clock > device.queued_count / 10) return false;
+    row.idle = {sums.idle_for_host_ns, sums.idle_while_queued_ns, sums.brief_while_queued_ns,
+                sums.idle_at_start_ns};
+    if (device.queued_count)
+        row.queue_delay_ns =
+            static_cast<i64>(device.queue_delay_ns / static_cast<double>(device.queued_count));
+    return true;
 }
 
 /// `gpu_measured` tells a count of 0 from no count.
@@ -145,11 +197,14 @@ GPUSCOPE_COLD inline void fill_scope_row(arena& memory, scope_row& row, const sc
     row.copy_count = work.copies.count;
     row.copy_bytes = work.copies.bytes;
     row.copy_ns = work.copies.time();
+    row.pageable_ns = work.pageable_ns;
     row.memset_count = work.memsets.count;
     row.memset_ns = work.memsets.time();
     row.allocation_count = work.allocations.count;
     row.allocation_bytes = work.allocations.bytes;
+    row.allocation_ns = to_ns(work.allocation_ticks);
     row.peak_bytes = work.peak_bytes;
+    if (work.sampled_memory_bytes > 0) row.estimated_memory_bytes = work.sampled_memory_bytes;
 }
 
 GPUSCOPE_END_DETAIL

@@ -53,6 +53,12 @@ struct scope_work {
     tally kernels, copies, memsets, allocations;
     i64 wait_count = 0;
     i64 wait_ticks = 0;
+    i64 allocation_ticks = 0;
+    i64 pageable_ns = 0;
+    i64 idle_ns = 0;
+    /// Worked out anew for each report.
+    i64 unsettled_idle_ns = 0;
+    double sampled_memory_bytes = 0;
     /// Children included.
     i64 peak_bytes = 0;
 };

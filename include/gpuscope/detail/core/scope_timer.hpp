@@ -59,6 +59,10 @@ public:
         return this_thread.scopes ? *this_thread.scopes->innermost().path : root();
     }
 
+    void trace_lead_up_to_launch(lead_up& trail) {
+        if (this_thread.scopes) this_thread.scopes->trace_lead_up_to_launch(clock_.now(), trail);
+    }
+
     void declare_work(double bytes, double flops) noexcept {
         if (!this_thread.scopes && !stopped() && !inside_gpuscope)
             guarded([this] { adopt_thread(); });
@@ -168,7 +172,7 @@ private:
         if (thread) {
             *idle = thread->next_idle;
         } else {
-            thread = new thread_scopes(root());
+            thread = new thread_scopes(root(), clock_.rough_ticks_per_us());
             thread->next = threads_;
             threads_ = thread;
         }

@@ -14,10 +14,13 @@ struct raw_settings {
     text filter;
     text library_path;
     text home;
+    text metrics = {};
 };
 
 /// Every text ends in a NUL.
 struct settings {
+    static constexpr size_t max_metrics = 64;
+
     bool on = false;
     bool counters = false;
     bool sync = false;
@@ -28,6 +31,7 @@ struct settings {
     /// 0 for no periodic snapshots.
     i64 interval_ns = 10 * second;
     list<text> filter;
+    list<text> metrics;
     list<text> library_path;
     /// One line for each thing that could not be followed.
     list<text> complaints;
@@ -144,12 +148,33 @@ GPUSCOPE_COLD inline text parse_path(arena& memory, text value, text home) {
     return in_home ? memory.format("{}{}", {home, slice(path, 1)}) : memory.copy(path);
 }
 
+GPUSCOPE_COLD inline void parse_metrics(arena& memory, text value, settings& parsed) {
+    value = unwrap(value);
+    for (text typed; !(typed = next_field(value, ",;:+| \t\r\n\"'")).empty();) {
+        const text metric = normalise_word(memory, typed);
+        bool known = false;
+        for (const text other : parsed.metrics) known |= other == metric;
+        if (known) continue;
+        if (parsed.metrics.size() == settings::max_metrics) {
+            return memory.append(parsed.complaints,
+                                 "GPUSCOPE_METRICS has over {} names; the rest are left out",
+                                 {settings::max_metrics});
+        }
+        memory.append(parsed.metrics, metric);
+    }
+    if (!parsed.metrics.empty() && !parsed.counters) {
+        memory.append(parsed.complaints,
+                      "GPUSCOPE_METRICS has no effect without GPUSCOPE=counters");
+    }
+}
+
 GPUSCOPE_COLD inline settings parse_settings(arena& memory, const raw_settings& raw) {
     settings parsed;
     parse_mode(memory, raw.mode, parsed);
     if (!parsed.on) return parsed;
     parsed.out = parse_path(memory, raw.out, raw.home);
     parse_interval(memory, raw.interval, parsed);
+    parse_metrics(memory, raw.metrics, parsed);
     for (text rest = raw.filter, glob; !(glob = next_field(rest, ",;\n")).empty();) {
         if (!unwrap(glob).empty()) memory.append(parsed.filter, memory.copy(unwrap(glob)));
     }

@@ -5,7 +5,7 @@
 #include <atomic>
 
 #include "../platform/clock.hpp"
-#include "scope_paths.hpp"
+#include "lead_up.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -45,7 +45,8 @@ public:
     /// Handed-over parents let the stack grow deeper than any one path.
     static constexpr size_t max_frames = 2 * size_t{scope_paths::max_depth};
 
-    GPUSCOPE_COLD explicit thread_scopes(scope_path& root) {
+    GPUSCOPE_COLD thread_scopes(scope_path& root, u64 ticks_per_us)
+        : least_span_(5 * ticks_per_us) {
         root_.path = &root;
         for (scope_frame& frame : frames_) frame.owner = this;
         frames_[0].node.store(&root_, std::memory_order_relaxed);
@@ -98,8 +99,34 @@ public:
     GPUSCOPE_ALWAYS_INLINE void close(scope_frame& frame, u64 now) {
         scope_node& node = *frame.node.load(std::memory_order_relaxed);
         frame.node.store(nullptr, std::memory_order_relaxed);
-        node.ticks.add(elapsed(frame, now));
+        const i64 ticks = elapsed(frame, now);
+        node.ticks.add(ticks);
         if (top_ == &frame) --top_;
+        if (static_cast<u64>(ticks) >= least_span_)
+            remember({node.path, now - static_cast<u64>(ticks), now});
+    }
+
+    /// Where this thread has been since its previous launch. Left empty when that was a moment ago,
+    /// or all in the current scope.
+    GPUSCOPE_NOINLINE void trace_lead_up_to_launch(u64 now, lead_up& trail) {
+        const u64 since = last_launch_;
+        last_launch_ = now;
+        if (os::ticks_between(since, now) < 4 * least_span_) return;
+        const scope_path* const current = innermost().path;
+        scope_span spans[max_frames + 1 + max_closed];
+        size_t count = 0;
+        for (const scope_frame* frame = frames_; frame <= top_; ++frame) {
+            const scope_node* const node = frame->node.load(std::memory_order_acquire);
+            if (node)
+                spans[count++] = {node->path, frame->start.load(std::memory_order_relaxed), now};
+        }
+        for (size_t back = 1; back <= max_closed && back <= closed_count_; ++back) {
+            const scope_span& span = closed_[(closed_count_ - back) % max_closed];
+            if (span.end <= since) break;
+            spans[count++] = span;
+        }
+        trace_lead_up({spans, count}, since, now, trail);
+        if (trail.count == 1 && trail.steps[0].path == current) trail.count = 0;
     }
 
     static i64 elapsed(const scope_frame& frame, u64 now) {
@@ -129,6 +156,18 @@ public:
     thread_scopes* next_idle = nullptr;
 
 private:
+    static constexpr size_t max_closed = 64;
+
+    /// A loop of one scope becomes one span.
+    GPUSCOPE_NOINLINE void remember(const scope_span& span) {
+        scope_span& last = closed_[(closed_count_ - 1) % max_closed];
+        if (closed_count_ && last.path == span.path && span.start - last.end < least_span_) {
+            last.end = span.end;
+        } else {
+            closed_[closed_count_++ % max_closed] = span;
+        }
+    }
+
     static u64 slot_of(const scope_path* parent, u64 name_hash) {
         return mix(key_of(parent)) ^ name_hash;
     }
@@ -150,7 +189,12 @@ private:
     scope_frame* top_ = frames_;
     scope_node** slots_ = &no_node_;
     u64 slot_mask_ = 0;
+    /// Idle time in a shorter scope goes to its parent.
+    const u64 least_span_;
     scope_frame frames_[max_frames + 1];
+    scope_span closed_[max_closed] = {};
+    size_t closed_count_ = 0;
+    u64 last_launch_ = 0;
     scope_node* no_node_ = nullptr;
     size_t node_count_ = 0;
     scope_node root_;

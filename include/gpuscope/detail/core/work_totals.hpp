@@ -3,10 +3,12 @@
 
 #include <cstring>
 
-#include "busy_time.hpp"
+#include "../platform/clock.hpp"
+#include "counter_samples.hpp"
 #include "events.hpp"
 #include "histogram.hpp"
 #include "kernel_symbols.hpp"
+#include "timeline.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -54,17 +56,27 @@ struct kernel_totals {
     i64 max_ns = 0;
     histogram durations;
     capped_tallies<abi::launch_shape, 16> shapes;
-    capped_tallies<const scope_path*, 64> scopes;
+    capped_tallies<scope_path*, 64> scopes;
     kernel_totals* next = nullptr;
 };
 
 constexpr size_t copy_direction_count = 6;
 
+struct transfer_totals {
+    static constexpr i64 small_bytes = 64'000;
+    tally all, pageable, small;
+};
+
 struct device_totals {
     u32 index = 0;
-    busy_time busy;
-    tally copies[copy_direction_count];
-    tally memsets;
+    timeline time;
+    /// From launch to start, of the records that have both times.
+    i64 queued_count = 0;
+    double queue_delay_ns = 0;
+    /// Records that began before their launch, or ended after their delivery.
+    i64 off_the_clock = 0;
+    transfer_totals copies[copy_direction_count];
+    transfer_totals memsets;
     kernel_totals* kernels = nullptr;
     /// In order of index.
     device_totals* next = nullptr;
@@ -74,37 +86,70 @@ class work_totals {
 public:
     static constexpr size_t max_kernels = 32768;
 
+    explicit work_totals(const os::tick_clock& clock) : clock_(clock) {}
+
     GPUSCOPE_NOINLINE void add(const abi::work_record& record, const kernel_symbol* kernel,
-                               scope_path& path) {
+                               const launch_origin& origin) {
         // No real duration reaches this, and sums of smaller ones cannot overflow in practice.
         constexpr u64 max_duration = u64{1} << 53U;
         const auto start = static_cast<i64>(record.start_ns);
         const auto end = static_cast<i64>(record.end_ns);
-        const bool timed =
+        const bool has_times =
             start > 0 && end >= start && record.end_ns - record.start_ns < max_duration;
+        const bool timed = has_times && !origin.sampled;
         const tally one{1, timed, timed ? end - start : 0, static_cast<i64>(record.bytes)};
+        untimed += !has_times && !origin.sampled;
 
         device_totals& device = device_at(record.device_index);
-        if (timed) device.busy.add(memory_, start, end);
+        scope_work& scope = origin.path->work;
+        if (has_times) add_to_timeline(device, record, origin);
         if (record.kind == abi::work_kind::kernel) {
-            add_kernel(kernel_on(device, *kernel), record.shape, path, one);
-            path.work.kernels.add(one);
+            add_kernel(kernel_on(device, *kernel), record.shape, *origin.path, one);
+            scope.kernels.add(one);
         } else if (record.kind == abi::work_kind::copy) {
-            device.copies[static_cast<size_t>(record.direction)].add(one);
-            path.work.copies.add(one);
+            transfer_totals& copies = device.copies[static_cast<size_t>(record.direction)];
+            copies.all.add(one);
+            if (timed && one.bytes < transfer_totals::small_bytes) copies.small.add(one);
+            if (timed && record.pageable) copies.pageable.add(one);
+            if (record.pageable) scope.pageable_ns += one.total_ns;
+            scope.copies.add(one);
         } else {
-            device.memsets.add(one);
-            path.work.memsets.add(one);
+            device.memsets.all.add(one);
+            scope.memsets.add(one);
         }
-        untimed += !timed;
     }
+
+    u64 keep(const lead_up& trail) { return lead_ups_.add(memory_, trail); }
+    timeline::charging charging() const { return {lead_ups_, clock_.ns_per_tick()}; }
 
     device_totals* devices() const { return devices_; }
 
     i64 untimed = 0;
     i64 dropped = 0;
+    counter_samples samples;
 
 private:
+    void add_to_timeline(device_totals& device, const abi::work_record& record,
+                         launch_origin origin) {
+        const auto start = static_cast<i64>(record.start_ns);
+        const auto end = static_cast<i64>(record.end_ns);
+        const auto delivered = static_cast<i64>(record.delivered_ns);
+        if (!origin.queued_ns) origin.queued_ns = static_cast<i64>(record.queued_ns);
+        // Vendors map the device's clock onto the host's only so closely.
+        const bool impossible = origin.queued_ns < 0 || start < origin.queued_ns - millisecond ||
+                                (delivered && end - millisecond > delivered);
+        if (impossible) {
+            ++device.off_the_clock;
+            origin.queued_ns = 0;
+        } else if (origin.queued_ns && !origin.is_first && !origin.sampled) {
+            ++device.queued_count;
+            if (start > origin.queued_ns)
+                device.queue_delay_ns += static_cast<double>(start - origin.queued_ns);
+        }
+        if (device.time.is_full()) device.time.settle(charging());
+        device.time.add(memory_, start, end, record.kind == abi::work_kind::kernel, origin);
+    }
+
     device_totals& device_at(u32 index) {
         device_totals** link = &devices_;
         while (*link && (*link)->index < index) link = &(*link)->next;
@@ -141,7 +186,7 @@ private:
         return added;
     }
 
-    void add_kernel(kernel_totals& totals, const abi::launch_shape& shape, const scope_path& path,
+    void add_kernel(kernel_totals& totals, const abi::launch_shape& shape, scope_path& path,
                     const tally& one) {
         if (one.timed_count) {
             totals.durations.add(memory_, one.total_ns);
@@ -154,7 +199,9 @@ private:
         totals.scopes.of(memory_, &path).add(one);
     }
 
+    const os::tick_clock& clock_;
     arena memory_;
+    lead_up_store lead_ups_;
     pointer_index<kernel_totals> kernels_;
     device_totals* devices_ = nullptr;
 };

@@ -41,6 +41,7 @@ constexpr int invalid_parameter = 1;
 constexpr int invalid_device = 2;
 constexpr int max_limit_reached = 12;
 constexpr int not_initialized = 15;
+constexpr int invalid_metric_name = 17;
 constexpr int hardware_busy = 26;
 constexpr int not_supported = 27;
 constexpr int virtualized_device = 33;
@@ -56,8 +57,18 @@ constexpr int wsl_device = 45;
 constexpr int unknown = 999;
 }  // namespace cupti_code
 
-constexpr int attribute_compute_major = 75;
-constexpr int attribute_compute_minor = 76;
+namespace attribute {
+constexpr int kilohertz = 13;
+constexpr int multiprocessors = 16;
+constexpr int memory_kilohertz = 36;
+constexpr int memory_bus_bits = 37;
+constexpr int threads_per_multiprocessor = 39;
+constexpr int compute_major = 75;
+constexpr int compute_minor = 76;
+constexpr int shared_bytes_per_multiprocessor = 81;
+constexpr int registers_per_multiprocessor = 82;
+}  // namespace attribute
+
 constexpr u64 legacy_stream = 1;
 constexpr u64 per_thread_stream = 2;
 
@@ -80,8 +91,7 @@ constexpr u32 peer_copy_activity = 22;
 constexpr u32 forced_flush = 1;
 constexpr u32 call_entry = 0;
 
-constexpr u32 level_unsupported = 1;
-constexpr u32 level_disabled = 2;
+constexpr std::uint8_t pageable_memory = 1;
 
 struct callback_data {
     u32 site;
@@ -144,30 +154,6 @@ struct subscriber_params {
     size_t holder_name_size = 0;
 };
 
-struct profiler_initialize_params {
-    size_t size = sizeof(profiler_initialize_params);
-    void* reserved = nullptr;
-};
-
-/// CUPTI takes only sizes that some release had, counted to the end of the last field.
-struct device_supported_params {
-    size_t size = 52;
-    void* reserved = nullptr;
-    int device = 0;
-    u32 is_supported = 0, architecture = 0, sli = 0, virtual_gpu = 0, confidential_compute = 0;
-    u32 mining = 0, wsl = 0, api = 0;
-    u32 room_for_later_fields[8] = {};
-};
-
-struct counter_availability_params {
-    size_t size = 40;
-    void* reserved = nullptr;
-    void* context = nullptr;
-    size_t image_size = 0;
-    std::uint8_t* image = nullptr;
-    u64 room_for_later_fields[4] = {};
-};
-
 using callback_function = void (*)(void* user, u32 domain, u32 id, const void* data);
 using buffer_request_function = void (*)(std::uint8_t** buffer, size_t* size, size_t* max_records);
 using buffer_complete_function = void (*)(void* context, u32 stream, std::uint8_t* buffer,
@@ -204,10 +190,8 @@ using buffer_complete_function = void (*)(void* context, u32 stream, std::uint8_
 #define GPUSCOPE_OPTIONAL_CUPTI_FUNCTIONS(X)                                                      \
     X(cuptiSubscribe_v2, subscribe_named, (void**, callback_function, void*, subscriber_params*)) \
     X(cuptiGetResultString, get_result_name, (int, const char**))                                 \
-    X(cuptiGetDeviceId, get_device_of_context, (void*, u32*))                                     \
-    X(cuptiProfilerInitialize, initialize_profiler, (profiler_initialize_params*))                \
-    X(cuptiProfilerDeviceSupported, check_device, (device_supported_params*))                     \
-    X(cuptiProfilerGetCounterAvailability, get_counter_availability, (counter_availability_params*))
+    X(cuptiGetTimestamp, get_timestamp, (u64*))                                                   \
+    X(cuptiGetDeviceId, get_device_of_context, (void*, u32*))
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator
 #define GPUSCOPE_DECLARE_FUNCTION(symbol, member, parameters) int(*member) parameters = nullptr;
@@ -220,6 +204,12 @@ struct driver_api {
 struct cupti_api {
     GPUSCOPE_CUPTI_FUNCTIONS(GPUSCOPE_DECLARE_FUNCTION)
     GPUSCOPE_OPTIONAL_CUPTI_FUNCTIONS(GPUSCOPE_DECLARE_FUNCTION)
+
+    /// On the clock of the records; 0 when unknown.
+    u64 now() const {
+        u64 ns = 0;
+        return get_timestamp && get_timestamp(&ns) == cupti_code::success ? ns : 0;
+    }
 };
 
 #undef GPUSCOPE_DECLARE_FUNCTION

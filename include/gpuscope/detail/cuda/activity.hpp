@@ -3,8 +3,9 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 
-#include "../core/collector.hpp"
+#include "../core/channel.hpp"
 #include "abi.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -54,7 +55,10 @@ inline bool translate_record(const u32* raw, abi::work_record& work) {
     work.device_index = transfer.device;
     work.bytes = transfer.bytes;
     work.kind = *raw == memset_activity ? abi::work_kind::memset : abi::work_kind::copy;
-    if (*raw != memset_activity) work.direction = direction_of(transfer.copy_kind);
+    if (*raw == memset_activity) return true;
+    work.direction = direction_of(transfer.copy_kind);
+    work.pageable =
+        (transfer.source_kind == pageable_memory) != (transfer.target_kind == pageable_memory);
     return true;
 }
 
@@ -95,10 +99,16 @@ GPUSCOPE_NOINLINE inline int fold_records(const cupti_api& cupti, channel& event
                                           std::uint8_t* buffer, size_t valid_size) {
     const u32* raw = nullptr;
     int code = cupti_code::success;
+    const u64 now = cupti.now();
     while (valid_size &&
            (code = cupti.next_record(buffer, valid_size, &raw)) == cupti_code::success) {
         abi::work_record work;
-        if (translate_record(raw, work)) events.recorded(work);
+        work.delivered_ns = now;
+        if (!translate_record(raw, work)) continue;
+        // The range profiler puts a kernel of its own after each one that it samples.
+        const bool is_profilers =
+            events.core.options.counters && work.symbol && std::strcmp(work.symbol, "WaitNs") == 0;
+        if (!is_profilers) events.recorded(work);
     }
     return code == cupti_code::max_limit_reached ? cupti_code::success : code;
 }

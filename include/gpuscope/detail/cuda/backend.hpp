@@ -6,8 +6,8 @@
 
 #include "../core/backend.hpp"
 #include "../core/vendor_lane.hpp"
-#include "counter_access.hpp"
 #include "cupti_diagnosis.hpp"
+#include "devices.hpp"
 #include "driver_diagnosis.hpp"
 #include "session.hpp"
 
@@ -42,11 +42,9 @@ public:
     GPUSCOPE_COLD backend_status status(arena& memory) override {
         const library_facts& library = vendor_.facts;
         run_facts run;
-        list<counter_facts> counters;
         {
             const os::lock held(mutex_);
             run = run_;
-            counters = counters_;
         }
         run.cupti_failure = session_.first_failure();
         if (stopped_) run.missing_records = events.outstanding();
@@ -65,14 +63,11 @@ public:
             if (!status.problem) status.note = diagnosis.advice();
         }
         status.listening = !status.problem;
-        describe_counters(memory, counters, system, status);
+        describe_counters(memory, system, status);
         return status;
     }
 
 private:
-    static constexpr size_t max_contexts = 64;
-    static constexpr i64 counter_setup_limit = 20 * second;
-
     static inline cuda_backend* instance = nullptr;
 
     /// Exit handlers run in reverse, so this one comes before the driver's teardown. The report is
@@ -94,18 +89,6 @@ private:
         }
     }
 
-    GPUSCOPE_COLD void on_first_kernel_in(void* context) override {
-        {
-            const os::lock held(mutex_);
-            for (void* const known : contexts_) {
-                if (known == context) return;
-            }
-            if (contexts_.size() == max_contexts) return;
-            memory_.append(contexts_) = context;
-        }
-        lane_.run(os::task_of<&cuda_backend::check_counter_access>(*this), counter_setup_limit);
-    }
-
     GPUSCOPE_COLD void run_and_wait(os::task work, i64 limit) {
         if (!vendor_.facts.driver_version) return;
         const os::outcome outcome = lane_.run(work, limit);
@@ -120,24 +103,27 @@ private:
                !os::find_module(os::loaded_modules(memory), "libcudart").empty();
     }
 
-    GPUSCOPE_COLD void describe_counters(arena& memory, list<counter_facts> counters,
-                                         const system_facts& system, backend_status& status) const {
+    GPUSCOPE_COLD void describe_counters(arena& memory, const system_facts& system,
+                                         backend_status& status) {
+        const list<counter_facts> outcomes = session_.counter_outcomes(memory);
         capability_row row;
         if (!events.core.options.counters) {
             row.state = "off";
             if (!status.problem) row.note = predict_counter_access(memory, system);
-        } else if (counters.empty()) {
+        } else if (outcomes.empty() || (status.problem && !events.has_records())) {
             row.state = status.problem ? "unavailable" : "unused";
             row.reason = status.problem;
         }
-        if (counters.empty()) memory.append(status.counters) = row;
-        for (const counter_facts& facts : counters) {
-            row.state = "unavailable";
-            if (counters.size() > 1) row.device = facts.device;
+        if (!row.state.empty()) {
+            memory.append(status.counters) = row;
+            return;
+        }
+        for (const counter_facts& facts : outcomes) {
+            if (outcomes.size() > 1) row.device = facts.device;
             row.reason = diagnose_counters(memory, facts, system);
-            if (!row.reason)
-                row.reason =
-                    counters_not_collected(memory, "CUPTI would grant them to this process");
+            row.state = row.reason      ? (facts.samples ? "partial" : "unavailable")
+                        : facts.samples ? "ok"
+                                        : "unused";
             memory.append(status.counters) = row;
         }
     }
@@ -153,7 +139,7 @@ private:
 
     GPUSCOPE_COLD void fetch_last() {
         learn_whether_cuda_came_up();
-        if (!session_.listening() && !detach_) initialise_to_learn_why();
+        if (!session_.listening() && !session_.saw_cuda() && !detach_) initialise_to_learn_why();
         if (session_.saw_cuda() || initialised_by_program_) read_devices();
         current_call_ = "cuptiActivityFlushAll";
         session_.flush_to_the_end();
@@ -205,50 +191,14 @@ private:
             return;
         devices_read_ = true;
         current_call_ = "a query of the device's properties";
-        const auto get_uuid =
-            driver.get_instance_uuid ? driver.get_instance_uuid : driver.get_device_uuid;
         for (int device = 0; device < count; ++device) {
-            char name[256] = {};
-            unsigned char uuid[16] = {};
-            if (driver.get_device_name &&
-                driver.get_device_name(name, sizeof name - 1, device) != 0)
-                name[0] = 0;
-            const bool has_uuid = get_uuid && get_uuid(uuid, device) == 0;
-            events.describe_device(static_cast<u32>(device), name, has_uuid ? uuid : nullptr);
-
-            int major = 0;
-            int minor = 0;
-            if (!driver.get_attribute ||
-                driver.get_attribute(&major, attribute_compute_major, device) != 0 ||
-                driver.get_attribute(&minor, attribute_compute_minor, device) != 0) {
-                continue;
-            }
-            const int capability = 10 * major + minor;
+            const auto capability =
+                static_cast<int>(*describe_device(driver, device, events).compute_capability);
+            if (!capability) continue;
             const os::lock held(mutex_);
             if (!run_.oldest_device || capability < run_.oldest_device)
                 run_.oldest_device = capability;
             if (capability > run_.newest_device) run_.newest_device = capability;
-        }
-    }
-
-    GPUSCOPE_COLD void check_counter_access() {
-        current_call_ = "cuptiProfilerInitialize";
-        for (;; ++contexts_checked_) {
-            void* context = nullptr;
-            {
-                const os::lock held(mutex_);
-                if (contexts_checked_ == contexts_.size()) return;
-                context = contexts_[contexts_checked_];
-            }
-            u32 device = 0;
-            if (vendor_.cupti.get_device_of_context)
-                vendor_.cupti.get_device_of_context(context, &device);
-            bool known = false;
-            for (const counter_facts& facts : counters_) known |= facts.device == device;
-            if (known) continue;
-            const counter_facts facts = ask_for_counters(lane_memory_, vendor_, device, context);
-            const os::lock held(mutex_);
-            lane_memory_.append(counters_) = facts;
         }
     }
 
@@ -261,15 +211,11 @@ private:
     std::atomic<bool> initialised_by_program_{false};
     std::atomic<const char*> current_call_{""};
 
-    os::mutex mutex_;
     arena memory_;
-    run_facts run_;
-    list<void*> contexts_;
-    list<counter_facts> counters_;
-
-    arena lane_memory_;
     bool devices_read_ = false;
-    size_t contexts_checked_ = 0;
+
+    os::mutex mutex_;
+    run_facts run_;
 };
 
 }  // namespace cuda

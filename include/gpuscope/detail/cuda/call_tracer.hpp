@@ -6,9 +6,9 @@
 #include <atomic>
 #include <cstring>
 
-#include "../core/collector.hpp"
+#include "../core/channel.hpp"
 #include "calls.hpp"
-#include "loader.hpp"
+#include "counter_sampler.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 namespace cuda {
@@ -25,8 +25,10 @@ public:
             thread.wait_depth = thread.depth;
             thread.wait = events_.begin_wait();
         }
+        if (thread.depth == 1 && runs_kernels(kind) && events_.core.options.counters)
+            begin_sample(kind, call);
         if (is_launch(kind)) return enter_launch(kind, call);
-        if (kind.does == role::release || kind.does == role::begin_capture) enter_rare(kind, call);
+        if (is_rare(kind)) enter_rare(kind, call);
         return 0;
     }
 
@@ -40,9 +42,9 @@ public:
             const abi::queue_key queue = queue_of(kind, call);
             events_.end_wait(thread.wait, kind.drains && code == 0 ? &queue : nullptr);
         }
-        if (kind.does >= role::allocate && kind.does <= role::end_capture)
-            exit_rare(kind, call, code);
+        if (is_rare(kind)) exit_rare(kind, call, code);
         if (depth > 1) return;
+        if (runs_kernels(kind) && events_.core.options.counters) end_sample(kind, call, code);
         if (thread.has_launch && (code != 0 || !thread.record_is_certain))
             events_.waive(thread.launch_id);
         if (code != 0) {
@@ -61,6 +63,8 @@ public:
     /// After a fault, CUPTI never finishes the records that it still holds.
     bool saw_fault() const { return saw_fault_; }
 
+    list<counter_facts> counter_outcomes(arena& memory) { return sampler_.facts(memory); }
+
 private:
     struct thread_state {
         u32 depth;
@@ -70,6 +74,8 @@ private:
         u32 launch_id;
         bool has_launch;
         bool record_is_certain;
+        bool is_sampling;
+        abi::wait_mark allocation_call;
         /// What a refused launch left for cudaGetLastError to return.
         int launch_error;
     };
@@ -82,6 +88,10 @@ private:
     }
     static bool is_launch(call_kind kind) {
         return runs_kernels(kind) || kind.does == role::transfer;
+    }
+
+    static bool is_rare(call_kind kind) {
+        return kind.does >= role::allocate && kind.does <= role::end_capture;
     }
 
     template <class T>
@@ -147,17 +157,51 @@ private:
         thread.has_launch = true;
         thread.launch_id = call.correlation_id;
         return events_.launched({call.correlation_id, is_suspect ? symbol_of(kind, call) : nullptr,
-                                 shape_of(kind, call), queue_of(kind, call)});
+                                 shape_of(kind, call), queue_of(kind, call), vendor_.cupti.now(),
+                                 thread.is_sampling});
+    }
+
+    /// Waiting would break a capture, so one that begins meanwhile waits for us instead. False if
+    /// one is open already; otherwise `own_waits_` must be counted down again.
+    bool begin_own_wait() {
+        ++own_waits_;
+        if (open_captures_ == 0) return true;
+        --own_waits_;
+        return false;
+    }
+
+    GPUSCOPE_COLD void begin_sample(call_kind kind, const callback_data& call) {
+        sampler_.enter_launch();
+        if (kind.does == role::graph) return;
+        const bool may_wait = begin_own_wait();
+        const char* obstacle = may_wait ? nullptr : "launched while a stream was being captured";
+        if (kind.does == role::shapeless_kernel) obstacle = "the launch call gives no shape";
+        if (saw_fault_) obstacle = "the device had faulted";
+        guarded([&] {
+            this_thread.is_sampling = sampler_.begin(
+                {call.context, symbol_of(kind, call), shape_of(kind, call), obstacle});
+        });
+        if (may_wait && !this_thread.is_sampling) --own_waits_;
+    }
+
+    GPUSCOPE_COLD void end_sample(call_kind kind, const callback_data& call, int code) {
+        if (this_thread.is_sampling) {
+            sampler_.end(symbol_of(kind, call), shape_of(kind, call), code == 0);
+            this_thread.is_sampling = false;
+            --own_waits_;
+        }
+        sampler_.leave_launch();
     }
 
     GPUSCOPE_COLD void enter_rare(call_kind kind, const callback_data& call) {
+        if (kind.does <= role::release) this_thread.allocation_call = events_.begin_wait();
         if (kind.does == role::release) {
             // On entry, because another thread may be given the address before this call returns.
             const bool captured = kind.stream_offset != call_kind::none && capturing();
             if (!captured) events_.freed(parameter<u64>(call.params, 0));
-        } else if (this_thread.depth == 1) {
+        } else if (kind.does == role::begin_capture && this_thread.depth == 1) {
             ++open_captures_;
-            for (os::deadline end(second); syncs_in_flight_ > 0 && end.wait();) {
+            for (os::deadline end(10 * second); own_waits_ > 0 && end.wait();) {
             }
         }
     }
@@ -171,8 +215,9 @@ private:
                                     code == driver_code::capture_unmatched ||
                                     code == driver_code::illegal_state;
             if (outermost && !still_open && capturing()) --open_captures_;
-        } else if (kind.does != role::release && code == 0) {
-            allocated(kind, call);
+        } else {
+            events_.end_allocation_call(this_thread.allocation_call);
+            if (kind.does != role::release && code == 0) allocated(kind, call);
         }
     }
 
@@ -231,22 +276,16 @@ private:
     /// a fault at its next call, as it could have anyway.
     GPUSCOPE_COLD void synchronise(call_kind kind, const callback_data& call) {
         const char* const symbol = symbol_of(kind, call);
-        // A collective waits for launches that the program has yet to make.
-        if (contains_one_of(symbol, "nccl nvshmem") || !vendor_.driver.synchronize_stream) return;
+        if (is_collective(symbol) || !vendor_.driver.synchronize_stream) return;
         if (!events_.wants_sync(symbol)) return;
         const abi::queue_key queue = queue_of(kind, call);
-        if (queue.stream == abi::queue_key::no_stream) return;
-
-        // Waiting would break a capture, so one that begins now waits for us instead.
-        ++syncs_in_flight_;
-        const bool may_wait = open_captures_ == 0;
+        if (queue.stream == abi::queue_key::no_stream || !begin_own_wait()) return;
         const abi::wait_mark mark = events_.begin_wait();
         const u64 stream = queue.stream % 2 ? per_thread_stream : queue.stream;
-        const int code =
-            may_wait ? vendor_.driver.synchronize_stream(reinterpret_cast<void*>(stream)) : 0;
-        --syncs_in_flight_;
+        const int code = vendor_.driver.synchronize_stream(reinterpret_cast<void*>(stream));
+        --own_waits_;
 
-        if (may_wait && code == 0) events_.settle(mark, queue);
+        if (code == 0) events_.end_own_wait(mark, queue);
         if (!is_sticky(code) || !is_new_fault(call.context)) return;
         const std::string name(base_name(call.function_name).view());
         events_.failed({name.c_str(), code, vendor_.driver_code_name(code), abi::error_kind::fault,
@@ -255,8 +294,9 @@ private:
 
     const libraries& vendor_;
     channel& events_;
+    counter_sampler sampler_{vendor_, events_};
     std::atomic<int> open_captures_{0};
-    std::atomic<int> syncs_in_flight_{0};
+    std::atomic<int> own_waits_{0};
     std::atomic<u64> faulted_context_{no_fault};
     std::atomic<bool> saw_fault_{false};
 };

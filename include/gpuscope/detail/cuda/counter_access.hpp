@@ -1,25 +1,48 @@
-// Asks CUPTI whether this process may read a device's hardware counters.
+// Calls into CUPTI's profiler, and asks whether this process may read a device's counters.
 #pragma once
+
+#include <iterator>
 
 #include "counter_diagnosis.hpp"
 #include "loader.hpp"
+#include "profiler_abi.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 namespace cuda {
 
-/// CUPTI opens these by bare name and so can miss, or mismatch, the ones beside it. Returns what
-/// the loader said if one cannot be had.
-GPUSCOPE_COLD inline text open_counter_libraries(arena& memory, const library_facts& facts) {
-    const text directory = directory_of(os::real_path(memory, facts.cupti_path.data()));
-    for (const char* const name : {"libnvperf_host.so", "libnvperf_target.so"}) {
-        const text sibling = memory.format("{}/{}", {directory, name});
-        text error;
-        if (os::library::loaded(name)) continue;
-        if (!os::library::open(memory, os::exists(sibling.data()) ? sibling.data() : name, error))
-            return error;
+class profiler_api {
+public:
+    /// Sets `facts.missing` and returns false if this CUPTI lacks a function.
+    GPUSCOPE_COLD bool open(arena& memory, const library_facts& library, counter_facts& facts) {
+        const os::library cupti = os::library::loaded(library.cupti_path.data());
+        for (size_t i = 0; i < std::size(profiler_call_names); ++i) {
+            if (cupti && cupti.resolve(functions_[i], profiler_call_names[i])) continue;
+            facts.missing_function =
+                memory.format("{} has no {}", {library.cupti_path, profiler_call_names[i]});
+            return false;
+        }
+        // CUPTI opens these by bare name, and so can miss or mismatch the ones beside it.
+        const text directory = directory_of(os::real_path(memory, library.cupti_path.data()));
+        for (const char* const name : {"libnvperf_host.so", "libnvperf_target.so"}) {
+            const text sibling = memory.format("{}/{}", {directory, name});
+            if (os::library::loaded(name) || !facts.missing_library.empty()) continue;
+            os::library::open(memory, os::exists(sibling.data()) ? sibling.data() : name,
+                              facts.missing_library);
+        }
+        return true;
     }
-    return {};
-}
+
+    /// On failure, `failed` says which call and code, unless it holds an earlier failure.
+    GPUSCOPE_COLD bool call(profiler_call which, void* params, failure& failed) const {
+        const auto index = static_cast<size_t>(which);
+        const int code = functions_[index](params);
+        if (code != cupti_code::success && !failed) failed = {profiler_call_names[index], code, {}};
+        return code == cupti_code::success;
+    }
+
+private:
+    int (*functions_[std::size(profiler_call_names)])(void*) = {};
+};
 
 GPUSCOPE_COLD inline int restriction_of(const device_supported_params& support) {
     const auto bars = [](u32 level) {
@@ -34,45 +57,37 @@ GPUSCOPE_COLD inline int restriction_of(const device_supported_params& support) 
     return bars(support.wsl) ? cupti_code::wsl_device : cupti_code::not_supported;
 }
 
-/// Which call returns which refusal is not documented, so each is checked for all of them.
-GPUSCOPE_COLD inline counter_facts ask_for_counters(arena& memory, const libraries& vendor,
-                                                    u32 device, void* context) {
-    const cupti_api& cupti = vendor.cupti;
-    counter_facts facts;
-    facts.device = device;
-    if (!cupti.initialize_profiler || !cupti.check_device || !cupti.get_counter_availability) {
-        facts.missing =
-            memory.format("{} has no cuptiProfiler functions", {vendor.facts.cupti_path});
-        return facts;
-    }
-    const text library_error = open_counter_libraries(memory, vendor.facts);
-    const auto succeeds = [&](const char* call, int code) {
-        if (code == cupti_code::success) return true;
-        facts.failed = vendor.cupti_failure(call, code);
-        facts.missing = library_error;
-        facts.rival_process = os::find_process(memory, "nv-hostengine dcgm-exporter ncu nsys");
-        return false;
-    };
+struct chip_description {
+    const char* name = nullptr;
+    /// Which counters this device really has; null for all that its kind can have.
+    const std::uint8_t* availability = nullptr;
+};
 
+/// Which call returns which refusal is not documented, so any may end up in `facts`.
+GPUSCOPE_COLD inline maybe<chip_description> ask_for_counters(arena& memory,
+                                                              const profiler_api& api,
+                                                              void* context, counter_facts& facts) {
     profiler_initialize_params initialize;
-    if (!succeeds("cuptiProfilerInitialize", cupti.initialize_profiler(&initialize))) return facts;
+    if (!api.call(profiler_call::initialize, &initialize, facts.failed)) return {};
 
     device_supported_params support;
-    support.device = static_cast<int>(device);
-    const int code = cupti.check_device(&support);
-    const bool other_size = code == cupti_code::invalid_parameter;  // as in early releases of 12
-    if (!other_size && !succeeds("cuptiProfilerDeviceSupported", code)) return facts;
+    support.device = static_cast<int>(facts.device);
+    if (!api.call(profiler_call::check_device, &support, facts.failed)) return {};
     facts.restriction = restriction_of(support);
-    if (facts.restriction) return facts;
+    if (facts.restriction) return {};
 
-    // The first call only gives a size; the second touches the hardware.
-    const char* const call = "cuptiProfilerGetCounterAvailability";
+    chip_name_params chip;
+    chip.device = facts.device;
     counter_availability_params availability;
     availability.context = context;
-    if (!succeeds(call, cupti.get_counter_availability(&availability))) return facts;
+    // The first call only gives a size; the second touches the hardware.
+    if (!api.call(profiler_call::get_chip_name, &chip, facts.failed) ||
+        !api.call(profiler_call::get_availability, &availability, facts.failed)) {
+        return {};
+    }
     availability.image = static_cast<std::uint8_t*>(memory.allocate(availability.image_size));
-    succeeds(call, cupti.get_counter_availability(&availability));
-    return facts;
+    if (!api.call(profiler_call::get_availability, &availability, facts.failed)) return {};
+    return chip_description{memory.copy(chip.name).data(), availability.image};
 }
 
 }  // namespace cuda

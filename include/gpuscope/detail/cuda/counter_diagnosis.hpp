@@ -10,12 +10,20 @@ namespace cuda {
 struct counter_facts {
     u32 device = 0;
     failure failed;
-    /// The function or library that is absent, with the loader's words if there are any.
-    text missing;
+    text missing_function;
+    /// The loader's words.
+    text missing_library;
     /// As CUPTI's error code for the same thing; 0 when cuptiProfilerDeviceSupported found no bar.
     int restriction = 0;
     /// A running process that is known to hold the counters.
     text rival_process;
+    /// A line for each name in GPUSCOPE_METRICS that cannot be read.
+    list<text> refused_metrics;
+    i64 samples = 0;
+    /// Samples that did not hold exactly one kernel.
+    i64 discarded = 0;
+    /// Other kernels have come without times since sampling began.
+    bool spoils_timing = false;
 };
 
 /// The driver accepts CAP_PERFMON from release 565.
@@ -72,7 +80,7 @@ GPUSCOPE_COLD inline text predict_counter_access(arena& memory, const system_fac
             "Counters are off, and would probably be refused: RmProfilingAdminOnly is 1{}.",
             {system.machine.user_namespace ? " (user namespace)" : ""});
     }
-    return "Counters are off; GPUSCOPE=counters asks for them.";
+    return "Counters are off; GPUSCOPE=counters turns them on.";
 }
 
 GPUSCOPE_COLD inline void explain_counter_permission(arena& memory, const system_facts& system,
@@ -116,11 +124,43 @@ GPUSCOPE_COLD inline void explain_busy_counters(arena& memory, const counter_fac
                                              {where_driver_lives(system.machine)});
 }
 
+/// For when no call failed.
+GPUSCOPE_COLD inline maybe<reason> explain_partial_counters(arena& memory,
+                                                            const counter_facts& facts) {
+    if (facts.spoils_timing) {
+        reason why{
+            "counters.stopped",
+            "kernels came without times after sampling began, so it was stopped",
+            {},
+            "later kernels have no counters",
+            "take times from a run without counters, and narrow this one with GPUSCOPE_FILTER"};
+        memory.append(why.evidence, "{} samples had been taken", {facts.samples});
+        return why;
+    }
+    if (!facts.refused_metrics.empty()) {
+        return reason{"counters.bad_metric", "GPUSCOPE_METRICS names metrics that cannot be read",
+                      facts.refused_metrics, "those are left out; any others are collected",
+                      "correct or remove them; ncu --query-metrics lists a GPU's metrics"};
+    }
+    if (facts.samples || !facts.discarded) return {};
+    reason why{
+        "unknown",
+        "no sample held exactly one kernel",
+        {},
+        "no hardware counters; kernel times are unaffected",
+        "launch from one thread at a time, and report this with the output of gpuscope doctor"};
+    memory.append(why.evidence,
+                  "cuptiRangeProfilerGetCounterDataInfo gave another number of ranges {} times",
+                  {facts.discarded});
+    return why;
+}
+
 /// Absent when nothing stands in the way.
 GPUSCOPE_COLD inline maybe<reason> diagnose_counters(arena& memory, const counter_facts& facts,
                                                      const system_facts& system) {
     reason why{
         "counters.unsupported", {}, {}, "no hardware counters; kernel times are unaffected", {}};
+    if (facts.samples) why.effect = "later kernels have no counters; kernel times are unaffected";
     const int code = facts.failed ? facts.failed.code : facts.restriction;
     if (facts.failed) {
         memory.append(why.evidence, describe_failure(memory, facts.failed));
@@ -132,15 +172,21 @@ GPUSCOPE_COLD inline maybe<reason> diagnose_counters(arena& memory, const counte
         explain_counter_permission(memory, system, why);
     } else if (explain_restriction(code, why)) {
         if (code == cupti_code::virtualized_privileges) why.code = "counters.permission";
-    } else if (!facts.missing.empty()) {
-        memory.append(why.evidence, facts.missing);
+    } else if (!facts.missing_function.empty()) {
+        memory.append(why.evidence, facts.missing_function);
+        why.code = "cupti.too_old";
+        why.cause = "this CUPTI has no range profiler";
+        why.remedy =
+            "install CUPTI 12.6.2 or later and name its directory in GPUSCOPE_LIBRARY_PATH";
+    } else if (code && !facts.missing_library.empty()) {
+        memory.append(why.evidence, facts.missing_library);
         why.code = "counters.library_missing";
         why.cause = "a part of CUPTI that counters need is missing";
         why.remedy =
             "install the whole of CUPTI: libnvperf_host.so and libnvperf_target.so belong beside "
             "it";
     } else if (!code) {
-        return {};
+        return explain_partial_counters(memory, facts);
     } else if (code == cupti_code::not_supported || code == cupti_code::legacy_profiler) {
         why.cause = "this CUPTI cannot read this GPU's counters";
         why.remedy =

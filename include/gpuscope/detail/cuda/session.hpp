@@ -11,14 +11,13 @@
 GPUSCOPE_BEGIN_DETAIL
 namespace cuda {
 
-/// What the session tells its back end. All three come on the program's threads.
+/// What the session tells its back end. Both come on the program's threads.
 class session_listener {
 public:
     /// The first context exists. The driver's exit handlers are registered by now.
     virtual void on_first_context() = 0;
     /// Records should be fetched: now if `urgent`, else when convenient.
     virtual void on_flush_due(bool urgent) = 0;
-    virtual void on_first_kernel_in(void* context) = 0;
 
 protected:
     ~session_listener() = default;
@@ -93,6 +92,8 @@ public:
         const os::lock held(failure_mutex_);
         return failure_;
     }
+
+    list<counter_facts> counter_outcomes(arena& memory) { return tracer_.counter_outcomes(memory); }
 
     bool listening() const { return listening_; }
     /// The program has initialised CUDA.
@@ -210,10 +211,6 @@ private:
         }
         if (call.correlation_id == 0) ask_for_ids();
         if (kind.does == role::teardown) listener_.on_flush_due(true);
-        if (events_.core.options.counters && kind.does >= role::kernel &&
-            kind.does <= role::graph && call.context && tracing_) {
-            listener_.on_first_kernel_in(call.context);
-        }
         const u64 launches = tracer_.enter(kind, call);
         if (launches && launches % launches_between_flushes == 0) listener_.on_flush_due(false);
     }
@@ -232,6 +229,7 @@ private:
         if (domain == state_domain && id == fatal_error) {
             const auto& state = *static_cast<const state_data*>(data);
             finalised_ = true;  // CUPTI has shut itself down
+            listening_ = false;
             remember(
                 {"CUPTI's fatal error callback", state.result, state.message ? state.message : ""});
         } else if (domain == resource_domain && id == init_finished) {

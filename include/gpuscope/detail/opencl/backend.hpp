@@ -45,8 +45,7 @@ public:
         if (events.core.options.counters) {
             capability_row& row = memory.append(status.counters);
             row.state = status.in_use ? "unavailable" : "unused";
-            if (status.in_use)
-                row.reason = counters_not_collected(memory, "OpenCL has no interface to counters");
+            if (status.in_use) row.reason = explain_lack_of_counters(memory);
         }
         return status;
     }
@@ -62,7 +61,7 @@ public:
             []() noexcept { return instance->events.core.running(); },
             [](u32 index, const char* name, const unsigned char* uuid) noexcept {
                 if_running([&](channel& to) {
-                    to.describe_device(index, name, uuid);
+                    to.describe_device(index, name, uuid, {});
                     instance->stop_before_driver_exits();
                 });
             },
@@ -79,8 +78,11 @@ public:
                 instance->just_waited_.store(true, std::memory_order_relaxed);
                 if_running([&](channel& to) { to.end_wait(mark, drained); });
             },
-            [](u64 key, u64 bytes) noexcept {
-                if_running([&](channel& to) { to.allocated(key, 0, bytes); });
+            [](u64 key, u64 bytes, abi::wait_mark mark) noexcept {
+                if_running([&](channel& to) {
+                    to.allocated(key, 0, bytes);
+                    to.end_allocation_call(mark);
+                });
             },
             [](u64 key) noexcept { if_running([&](channel& to) { to.freed(key); }); },
             [](const abi::error_event* event) noexcept {
@@ -92,7 +94,7 @@ public:
                 return wanted;
             },
             [](abi::wait_mark mark, const abi::queue_key* drained) noexcept {
-                if_running([&](channel& to) { to.settle(mark, *drained); });
+                if_running([&](channel& to) { to.end_own_wait(mark, *drained); });
             },
         };
         return instance && instance->events.core.options.uses("opencl") ? &functions : nullptr;

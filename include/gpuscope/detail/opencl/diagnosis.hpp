@@ -51,5 +51,15 @@ GPUSCOPE_COLD inline maybe<reason> diagnose(arena& memory, const layer_facts& fa
     return why;
 }
 
+GPUSCOPE_COLD inline reason explain_lack_of_counters(arena& memory) {
+    reason why{"counters.unsupported",
+               "OpenCL has no interface to them",
+               {},
+               "no hardware counters; kernel times are unaffected",
+               "use the device vendor's profiler for counters"};
+    memory.append(why.evidence, "the work was launched through OpenCL");
+    return why;
+}
+
 }  // namespace opencl
 GPUSCOPE_END_DETAIL

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../../report.hpp"
-#include "kernel_names.hpp"
+#include "../base/kernel_names.hpp"
 #include "page.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -77,15 +77,13 @@ GPUSCOPE_COLD inline void print_launches(page& out, const char* label, list<laun
 }
 
 GPUSCOPE_COLD inline text describe_error(page& out, const error_row& error) {
-    const text location = error.file.empty()
-                              ? text()
-                              : out.format(" ({}:{})", {file_name_of(error.file), error.line});
     const bool caught_by_sync = error.kind == "fault" && error.kernel;
-    return out.format("{}{} returned {}{} in {}{}{}",
-                      {caught_by_sync ? "the wait after " : "", error.call, error.code,
-                       error.code_name.empty() ? text() : out.format(" ({})", {error.code_name}),
-                       out.fit(out.scope_path(error.path), 60), location,
-                       error.count > 1 ? out.format(", {} times", {error.count}) : text()});
+    return out.format(
+        "{}{} returned {}{} in {}{}{}",
+        {caught_by_sync ? "the wait after " : "", error.call, error.code,
+         error.code_name.empty() ? text() : out.format(" ({})", {error.code_name}),
+         out.fit(out.scope_path(error.path), 60), out.location(error.file, error.line),
+         error.count > 1 ? out.format(", {} times", {error.count}) : text()});
 }
 
 GPUSCOPE_COLD inline void print_error(page& out, const char* prefix, const error_row& error) {

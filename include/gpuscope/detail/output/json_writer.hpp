@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "unicode.hpp"
+#include "../base/unicode.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 

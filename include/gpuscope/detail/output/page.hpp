@@ -1,23 +1,19 @@
-// Plain text within 100 columns: lines, wrapped paragraphs, tables and units. Whatever passes
+// Plain text within 100 columns: lines, wrapped paragraphs and tables. Whatever passes
 // through here is made printable.
 #pragma once
 
 #include <initializer_list>
 #include <string>
 
-#include "unicode.hpp"
+#include "../base/units.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
-class page {
+class page : public units {
 public:
     static constexpr size_t columns = 100;
 
-    explicit page(std::string& out) : out_(out) {}
-
-    GPUSCOPE_COLD text format(const char* pattern, format_args args) {
-        return memory.format(pattern, args);
-    }
+    explicit page(std::string& out) : units(own_memory_), out_(out) {}
 
     GPUSCOPE_COLD void blank_line() {
         if (!out_.empty() && slice(string_view(out_), out_.size() - 2) != "\n\n") out_ += '\n';
@@ -49,59 +45,10 @@ public:
         paragraph({}, format(pattern, args));
     }
 
-    /// Three digits and a unit; "n/a" for what was not measured.
-    GPUSCOPE_COLD text duration(maybe<i64> ns) {
-        if (!ns) return "n/a";
-        if (*ns < 1000) return format("{} ns", {*ns});
-        const auto value = static_cast<double>(*ns);
-        return value >= 999.5e9 ? format("{:.0f} s", {value / 1e9})
-                                : scaled(value / 1e3, "us ms s", "");
-    }
-
-    /// With a decimal prefix, as 9.60 GB.
-    GPUSCOPE_COLD text quantity(double value, const char* unit) {
-        return value < 999.5 ? format("{:.0f} {}", {value, unit})
-                             : scaled(value / 1e3, "k M G T P E", unit);
-    }
-
-    GPUSCOPE_COLD text bytes(i64 count) { return quantity(static_cast<double>(count), "B"); }
-
-    GPUSCOPE_COLD text rate(double amount, maybe<i64> ns, const char* unit) {
-        return *ns > 0 ? quantity(amount * 1e9 / static_cast<double>(*ns), unit) : text("n/a");
-    }
-
-    GPUSCOPE_COLD text share(maybe<i64> part, maybe<i64> whole) {
-        if (!part || *whole <= 0) return "n/a";
-        const double percent = 100 * static_cast<double>(*part) / static_cast<double>(*whole);
-        return percent > 0 && percent < 0.5 ? text("<1%") : format("{:.0f}%", {percent});
-    }
-
-    GPUSCOPE_COLD text number(i64 value) { return format("{}", {value}); }
-
-    GPUSCOPE_COLD text scope_path(list<text> path) {
-        return path.empty() ? text("(no scope)") : memory.join(path, "/");
-    }
-
-    GPUSCOPE_COLD text fit(text value, size_t width) {
-        return elide(memory, printable(memory, value), width);
-    }
-
-    arena memory;
-
 private:
     friend class table;
 
-    GPUSCOPE_COLD text scaled(double value, text prefixes, const char* unit) {
-        text prefix = next_field(prefixes, " ");
-        for (; value >= 999.5 && !prefixes.empty(); value /= 1000)
-            prefix = next_field(prefixes, " ");
-        return format("{:.{}f} {}{}", {value,
-                                       value < 9.995   ? 2
-                                       : value < 99.95 ? 1
-                                                       : 0,
-                                       prefix, unit});
-    }
-
+    arena own_memory_;
     std::string& out_;
 };
 

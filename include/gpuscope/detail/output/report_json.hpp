@@ -24,6 +24,8 @@ public:
         rows("copies", report.copies);
         rows("memsets", report.memsets);
         number("peak_bytes", report.peak_bytes);
+        number("wait_ns", report.wait_ns);
+        rows("findings", report.findings);
         rows("errors", report.errors);
         if (!report.complete) rows("latest_launches", report.latest_launches);
         object("lost", report.lost);
@@ -95,6 +97,52 @@ private:
         number("busy_ns", row.busy_ns);
         number("span_ns", row.span_ns);
         flag("estimated", row.estimated);
+        object("idle", row.idle);
+        number("overlap_ns", row.overlap_ns);
+        number("queue_delay_ns", row.queue_delay_ns);
+        object("limits", row.limits);
+    }
+
+    GPUSCOPE_COLD void members(const idle_time& idle) {
+        number("host_ns", idle.host_ns);
+        number("queued_ns", idle.queued_ns);
+        number("brief_ns", idle.brief_ns);
+        number("startup_ns", idle.startup_ns);
+    }
+
+    GPUSCOPE_COLD void members(const device_limits& limits) {
+        number("compute_capability", limits.compute_capability);
+        number("units", limits.units);
+        number("threads_per_unit", limits.threads_per_unit);
+        number("registers_per_unit", limits.registers_per_unit);
+        number("shared_bytes_per_unit", limits.shared_bytes_per_unit);
+        real("peak_bytes_per_second", limits.peak_bytes_per_second);
+        real("peak_flops", limits.peak_flops);
+    }
+
+    GPUSCOPE_COLD void members(const occupancy_estimate& estimate) {
+        real("percent", estimate.percent);
+        string("limit", estimate.limit);
+        number("blocks_per_unit", estimate.blocks_per_unit);
+    }
+
+    GPUSCOPE_COLD void members(const counter_row& row) {
+        string("name", row.name);
+        string("metric", row.metric);
+        real("value", row.value);
+        number("samples", row.samples);
+    }
+
+    GPUSCOPE_COLD void members(const verdict& judged) {
+        string("limit", judged.limit);
+        strings("evidence", judged.evidence);
+        string("advice", judged.advice);
+    }
+
+    GPUSCOPE_COLD void members(const finding& found) {
+        string("kind", found.kind);
+        number("stake_ns", found.stake_ns);
+        string("message", found.message);
     }
 
     GPUSCOPE_COLD void members(const scope_row& row) {
@@ -108,16 +156,20 @@ private:
         number("wait_ns", row.wait_ns);
         number("kernel_count", row.kernel_count);
         number("kernel_ns", row.kernel_ns);
+        number("idle_ns", row.idle_ns);
         number("copy_count", row.copy_count);
         number("copy_bytes", row.copy_bytes);
         number("copy_ns", row.copy_ns);
+        number("pageable_ns", row.pageable_ns);
         number("memset_count", row.memset_count);
         number("memset_ns", row.memset_ns);
         number("allocation_count", row.allocation_count);
         number("allocation_bytes", row.allocation_bytes);
+        number("allocation_ns", row.allocation_ns);
         number("peak_bytes", row.peak_bytes);
         real("declared_bytes", row.declared_bytes);
         real("declared_flops", row.declared_flops);
+        real("estimated_memory_bytes", row.estimated_memory_bytes);
     }
 
     GPUSCOPE_COLD void members(const shape_row& row) {
@@ -130,6 +182,8 @@ private:
         number("dynamic_shared_bytes", row.dynamic_shared_bytes);
         number("count", row.count);
         number("total_ns", row.total_ns);
+        if (row.occupancy) object("occupancy", *row.occupancy);
+        if (!row.counters.empty()) rows("counters", row.counters);
     }
 
     GPUSCOPE_COLD void members(const kernel_scope_row& row) {
@@ -150,6 +204,8 @@ private:
         number("max_ns", row.max_ns);
         number("p50_ns", row.p50_ns);
         number("p99_ns", row.p99_ns);
+        if (row.verdict) object("verdict", *row.verdict);
+        if (!row.no_counters.empty()) string("no_counters", row.no_counters);
         rows("shapes", row.shapes);
         rows("scopes", row.scopes);
         open("histogram", '[');
@@ -169,6 +225,13 @@ private:
         number("timed_count", row.timed_count);
         number("bytes", row.bytes);
         number("total_ns", row.total_ns);
+        if (row.direction.empty()) return;
+        if (row.pageable_bytes) {
+            number("pageable_bytes", row.pageable_bytes);
+            number("pageable_ns", row.pageable_ns);
+        }
+        number("small_count", row.small_count);
+        number("small_ns", row.small_ns);
     }
 
     GPUSCOPE_COLD void members(const launch_row& row) {

@@ -8,10 +8,12 @@ GPUSCOPE_BEGIN_DETAIL
 
 class scope_table {
 public:
-    static constexpr size_t max_rows = 16;
+    static constexpr size_t max_rows = 14;
 
-    GPUSCOPE_COLD scope_table(page& out, list<scope_row> scopes) : out_(out) {
-        for (const scope_row& scope : scopes) {
+    GPUSCOPE_COLD scope_table(page& out, const report_values& report) : out_(out) {
+        // With several devices, it is not known which peak a scope's work should be set against.
+        if (report.devices.size() == 1) peaks_ = report.devices[0].limits;
+        for (const scope_row& scope : report.scopes) {
             size_t parent = rows_.size() - 1;  // npos for the first
             while (parent != npos && depth_of(rows_[parent]) >= scope.path.size())
                 parent = rows_[parent].parent;
@@ -32,12 +34,13 @@ public:
                                gpu,
                                gpu,
                                gpu,
+                               rows_[0].scope->idle_ns ? 'r' : '-',
                                all_.copies ? 'r' : '-',
                                all_.peak_bytes ? 'r' : '-',
                                all_.open ? 'l' : '-'};
         table rows(out_, {layout, sizeof layout});
-        rows.row(
-            {"Scope", "calls", "host", "waiting", "kernels", "GPU time", "copied", "peak mem", ""});
+        rows.row({"Scope", "calls", "host", "waiting", "kernels", "GPU time", "GPU idle", "copied",
+                  "peak mem", ""});
         i64 hidden = 0;
         for (const entry& row : rows_) {
             const scope_row& scope = *row.scope;
@@ -53,6 +56,7 @@ public:
                  sum.waits ? out_.duration(sum.wait_ns) : "-",
                  sum.kernels ? out_.number(sum.kernels) : "-",
                  sum.kernels ? out_.duration(kernel_time(sum)) : "-",
+                 sum.idle_ns ? out_.duration(sum.idle_ns) : "-",
                  sum.copies ? out_.bytes(sum.copy_bytes) : "-",
                  sum.peak_bytes && (!root || *scope.allocation_count) ? out_.bytes(sum.peak_bytes)
                                                                       : "-",
@@ -60,14 +64,17 @@ public:
         }
         rows.print();
         if (hidden) out_.line("... and {} smaller scope{}", {hidden, hidden == 1 ? "" : "s"});
-        print_declared_work();
+        print_rates();
     }
 
 private:
     struct sums {
         i64 waits, wait_ns, kernels, kernel_ns, copies, copy_bytes, copy_ns, peak_bytes, open;
-        double declared_bytes, declared_flops;
+        i64 idle_ns;
+        double declared_bytes, declared_flops, sampled_bytes;
         bool timed;
+
+        i64 gpu_ns() const { return kernel_ns + copy_ns + idle_ns; }
 
         GPUSCOPE_COLD void add(const sums& other) {
             waits += other.waits;
@@ -79,6 +86,8 @@ private:
             copy_ns += other.copy_ns;
             if (other.peak_bytes > peak_bytes) peak_bytes = other.peak_bytes;
             open += other.open;
+            idle_ns += other.idle_ns;
+            sampled_bytes += other.sampled_bytes;
             declared_bytes += other.declared_bytes;
             declared_flops += other.declared_flops;
             timed |= other.timed;
@@ -104,8 +113,8 @@ private:
             const scope_row& s = *row.scope;
             row.inclusive.add({*s.wait_count, *s.wait_ns, *s.kernel_count, *s.kernel_ns,
                                *s.copy_count, *s.copy_bytes, *s.copy_ns, *s.peak_bytes, s.open,
-                               *s.declared_bytes, *s.declared_flops,
-                               *s.kernel_count && s.kernel_ns});
+                               *s.idle_ns, *s.declared_bytes, *s.declared_flops,
+                               *s.estimated_memory_bytes, *s.kernel_count && s.kernel_ns});
             (row.parent == npos ? all_ : rows_.items[row.parent].inclusive).add(row.inclusive);
             if (*s.host_ns > longest_host_ns_) longest_host_ns_ = *s.host_ns;
         }
@@ -118,8 +127,7 @@ private:
         };
         for (size_t i = rows_.size(); i-- > 0;) {
             entry& row = rows_.items[i];
-            const double own = share(row.inclusive.kernel_ns + row.inclusive.copy_ns,
-                                     all_.kernel_ns + all_.copy_ns) +
+            const double own = share(row.inclusive.gpu_ns(), all_.gpu_ns()) +
                                share(*row.scope->host_ns, longest_host_ns_) / 2 +
                                (row.scope->open ? 1 : 0);
             if (own > row.weight) row.weight = own;
@@ -135,29 +143,42 @@ private:
         }
     }
 
-    GPUSCOPE_COLD void print_declared_work() {
-        constexpr int max_declared_rows = 4;
-        table rows(out_, "lrr");
-        rows.row({"Declared work over kernel time (estimates)", "memory", "arithmetic"});
+    GPUSCOPE_COLD text rate_beside_peak(double amount, i64 ns, const char* unit,
+                                        maybe<double> peak) {
+        if (amount <= 0) return "-";
+        const text rate = out_.rate(amount, ns, unit);
+        if (*peak <= 0 || ns <= 0) return rate;
+        return out_.format("{} ({:.0f}% of peak)",
+                           {rate, amount * 1e11 / static_cast<double>(ns) / *peak});
+    }
+
+    GPUSCOPE_COLD void print_rates() {
+        constexpr int max_rate_rows = 4;
+        const char declared = all_.declared_bytes + all_.declared_flops > 0 ? 'r' : '-';
+        const char layout[] = {'l', declared, declared, all_.sampled_bytes > 0 ? 'r' : '-'};
+        table rows(out_, {layout, sizeof layout});
+        rows.row({"Estimates", "declared bytes", "declared arithmetic", "sampled DRAM traffic"});
         int count = 0;
         for (const entry& row : rows_) {
             const scope_row& scope = *row.scope;
-            if (!row.shown || !row.inclusive.timed ||
-                !(scope.declared_bytes || scope.declared_flops))
-                continue;
-            if (++count > max_declared_rows) break;
+            const bool has_own =
+                scope.declared_bytes || scope.declared_flops || scope.estimated_memory_bytes;
+            if (!row.shown || !row.inclusive.timed || !has_own) continue;
+            if (++count > max_rate_rows) break;
             const sums& sum = row.inclusive;
             rows.row(
-                {out_.scope_path(scope.path),
-                 sum.declared_bytes > 0 ? out_.rate(sum.declared_bytes, sum.kernel_ns, "B/s") : "-",
-                 sum.declared_flops > 0 ? out_.rate(sum.declared_flops, sum.kernel_ns, "FLOP/s")
-                                        : "-"});
+                {out_.path_within(scope.path, 24),
+                 rate_beside_peak(sum.declared_bytes, sum.kernel_ns, "B/s",
+                                  peaks_.peak_bytes_per_second),
+                 rate_beside_peak(sum.declared_flops, sum.kernel_ns, "FLOP/s", peaks_.peak_flops),
+                 sum.sampled_bytes > 0 ? out_.quantity(sum.sampled_bytes, "B") : "-"});
         }
         if (count) rows.print();
     }
 
     page& out_;
     list<entry> rows_;
+    device_limits peaks_;
     sums all_{};
     i64 longest_host_ns_ = 0;
 };

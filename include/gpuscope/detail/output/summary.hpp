@@ -1,7 +1,8 @@
-// The text printed at exit: status first, then tables, then what is missing and why.
+// The text printed at exit: status first, then findings and tables, then what is missing and why.
 #pragma once
 
 #include "explanations.hpp"
+#include "kernel_table.hpp"
 #include "scope_table.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -21,16 +22,16 @@ public:
         if (report_.devices.empty()) print_absence_of_work();
         print_losses();
         print_errors(out_, report_.errors);
-        scope_table(out_, report_.scopes).print();
-        print_kernels();
+        print_findings();
+        scope_table(out_, report_).print();
+        kernel_table(out_, report_).print();
         print_transfers();
+        print_concurrency();
         print_reasons(out_, report_.capabilities);
         print_notes();
     }
 
 private:
-    static constexpr size_t max_kernel_rows = 10;
-
     GPUSCOPE_COLD text state_of(const device_row& device, text capability) const {
         for (const capability_row& row : report_.capabilities) {
             if (row.backend == device.backend && row.name == capability &&
@@ -93,53 +94,51 @@ private:
         out_.line("GPU totals are lower bounds. Records: {}.", {out_.memory.join(parts, ", ")});
     }
 
-    /// The end of the path says the most.
-    GPUSCOPE_COLD text main_scope_of(const kernel_row& kernel, size_t width) {
-        list<text> path = kernel.scopes.empty() ? list<text>() : kernel.scopes.front().path;
-        while (path.size() > 1 && width_of(out_.scope_path(path)) > width)
-            path = {path.items + 1, path.count - 1};
-        return out_.fit(out_.scope_path(path), width);
+    GPUSCOPE_COLD void print_findings() {
+        if (report_.findings.empty()) return;
+        out_.blank_line();
+        out_.line("Look here first");
+        for (size_t i = 0; i < report_.findings.size(); ++i) {
+            out_.paragraph(out_.format(" {}. ", {i + 1}), report_.findings[i].message);
+        }
     }
 
-    GPUSCOPE_COLD void print_kernels() {
-        constexpr size_t least_scope_width = 15;
-        constexpr size_t names_compared = 200;
-        const list<kernel_row>& kernels = report_.kernels;
-        if (kernels.empty()) return;
-        const size_t shown =
-            kernels.size() <= max_kernel_rows + 1 ? kernels.size() : max_kernel_rows;
-        i64 all_ns = 0;
-        i64 hidden_ns = 0;
-        list<text> names;
-        for (size_t i = 0; i < kernels.size(); ++i) {
-            all_ns += *kernels[i].total_ns;
-            if (i >= shown) hidden_ns += *kernels[i].total_ns;
-            if (i < names_compared) out_.memory.append(names, kernels[i].name);
-        }
+    GPUSCOPE_COLD void add_time(list<text>& parts, const char* pattern, maybe<i64> ns) {
+        if (*ns > 0) out_.memory.append(parts, pattern, {out_.duration(ns)});
+    }
 
-        constexpr size_t scope_column = 7;
-        table rows(out_, report_.devices.size() > 1 ? "lrrrrrrl" : "l-rrrrrl");
-        rows.row({"Kernel", "GPU", "calls", "total", "share", "p50", "p99", "mostly in"});
-        for (size_t i = 0; i < shown; ++i) {
-            const kernel_row& kernel = kernels[i];
-            rows.row({{},
-                      out_.number(kernel.device),
-                      out_.number(kernel.count),
-                      out_.duration(kernel.total_ns),
-                      out_.share(kernel.total_ns, all_ns),
-                      out_.duration(kernel.p50_ns),
-                      out_.duration(kernel.p99_ns),
-                      main_scope_of(kernel, least_scope_width)});
+    /// For the busiest device.
+    GPUSCOPE_COLD void print_concurrency() {
+        const device_row* device = nullptr;
+        for (const device_row& each : report_.devices) {
+            if (*each.busy_ns > (device ? *device->busy_ns : 0)) device = &each;
         }
-        kernel_namer namer(out_.memory, names, rows.room_for(0));
-        for (size_t i = 0; i < shown; ++i) rows.cell(i + 1, 0) = namer.shorten(i);
-        const size_t scope_width = rows.room_for(scope_column);
-        for (size_t i = 0; i < shown; ++i)
-            rows.cell(i + 1, scope_column) = main_scope_of(kernels[i], scope_width);
-        rows.print();
-        if (shown == kernels.size()) return;
-        out_.line("... and {} more kernels with {} of the time",
-                  {kernels.size() - shown, out_.share(hidden_ns, all_ns)});
+        if (!device) return;
+        out_.blank_line();
+        const idle_time& idle = device->idle;
+        const i64 idle_ns = *device->span_ns - *device->busy_ns;
+        list<text> parts;
+        // The host is taken to wait only while the device works.
+        add_time(parts, "both worked about {}", *device->busy_ns - *report_.wait_ns);
+        add_time(parts, "the host waited {}", report_.wait_ns);
+        add_time(parts, "the GPU idled {}", idle_ns);
+        const text label = report_.devices.size() > 1
+                               ? out_.format("Host, GPU {:<3} ", {device->id})
+                               : text("Host and GPU  ");
+        out_.paragraph(label, out_.memory.join(parts, ", "));
+
+        parts = {};
+        add_time(parts, "{} for the host", idle.host_ns);
+        add_time(parts, "{} between queued work", idle.queued_ns);
+        add_time(parts, "{} starting up", idle.startup_ns);
+        add_time(parts, "{} other", idle_ns - *idle.host_ns - *idle.queued_ns - *idle.startup_ns);
+        if (idle.host_ns && !parts.empty())
+            out_.paragraph("GPU idle      ", out_.memory.join(parts, ", "));
+
+        parts = {};
+        add_time(parts, "work began a mean {} after its launch", device->queue_delay_ns);
+        add_time(parts, "transfers overlapped kernels {}", device->overlap_ns);
+        if (!parts.empty()) out_.paragraph("Queues        ", out_.memory.join(parts, ", "));
     }
 
     /// Summed over devices, to keep to one screen.

@@ -15,6 +15,7 @@ GPUSCOPE_NOINLINE inline i64 steady_ns() {
 
 #if defined(__x86_64__)
 inline u64 read_cycle_counter() { return __builtin_ia32_rdtsc(); }
+inline u64 rough_cycles_per_us() { return 3000; }
 
 /// The kernel keeps time by the counter only while it is steady and agrees across cores.
 GPUSCOPE_COLD inline bool cycle_counter_is_trustworthy() {
@@ -29,10 +30,17 @@ inline u64 read_cycle_counter() {
     return value;
 }
 
+inline u64 rough_cycles_per_us() {
+    u64 hertz = 0;
+    __asm__("mrs %0, cntfrq_el0" : "=r"(hertz));
+    return hertz / 1'000'000;
+}
+
 /// The architecture requires one fixed frequency for all cores.
 inline bool cycle_counter_is_trustworthy() { return true; }
 #else
 inline u64 read_cycle_counter() { return 0; }
+inline u64 rough_cycles_per_us() { return 0; }
 inline bool cycle_counter_is_trustworthy() { return false; }
 #endif
 
@@ -43,6 +51,9 @@ public:
     tick_clock() : use_cycles_(cycle_counter_is_trustworthy()), start_(sample()) {}
 
     u64 now() const { return use_cycles_ ? read_cycle_counter() : static_cast<u64>(steady_ns()); }
+
+    /// Good enough for a threshold.
+    u64 rough_ticks_per_us() const { return use_cycles_ ? rough_cycles_per_us() : 1000; }
 
     GPUSCOPE_COLD double ns_per_tick() const {
         const reading end = sample();

@@ -54,10 +54,20 @@ private:
     void* handle_ = nullptr;
 };
 
+/// The loader's lock orders our reads after its writes, but the thread sanitizer cannot see that
+/// lock, and would blame the host for a race.
+GPUSCOPE_COLD __attribute__((no_sanitize("thread"))) inline text copy_loader_string(
+    arena& memory, const volatile char* source) {
+    char copied[4096];
+    size_t size = 0;
+    for (; source && size < sizeof copied && source[size]; ++size) copied[size] = source[size];
+    return memory.copy({copied, size});
+}
+
 /// The path of the module that holds `address`; empty when none does.
 GPUSCOPE_COLD inline text module_path_of(arena& memory, const void* address) {
     Dl_info info{};
-    return ::dladdr(address, &info) && info.dli_fname ? memory.copy(info.dli_fname) : text();
+    return ::dladdr(address, &info) ? copy_loader_string(memory, info.dli_fname) : text();
 }
 
 /// A child forked while a thread of ours walks the modules would inherit the loader's lock held.
@@ -80,7 +90,8 @@ GPUSCOPE_COLD inline list<text> loaded_modules(arena& memory) {
             auto& own = *static_cast<listing*>(state);
             const char* const path = static_cast<const elf_module*>(module_info)->path;
             guarded([&] {
-                if (path && *path) own.memory.append(own.paths, own.memory.copy(path));
+                const text copied = copy_loader_string(own.memory, path);
+                if (!copied.empty()) own.memory.append(own.paths, copied);
             });
             return 0;
         },

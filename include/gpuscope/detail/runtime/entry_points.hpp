@@ -51,7 +51,8 @@ GPUSCOPE_COLD inline bool start_runtime() {
                            os::variable_or_empty("GPUSCOPE_INTERVAL"),
                            os::variable_or_empty("GPUSCOPE_FILTER"),
                            os::variable_or_empty("GPUSCOPE_LIBRARY_PATH"),
-                           os::variable_or_empty("HOME")};
+                           os::variable_or_empty("HOME"),
+                           os::variable_or_empty("GPUSCOPE_METRICS")};
     arena scratch;
     if (!parse_settings(scratch, raw).on) return false;
     runtime::instance = new runtime(raw);

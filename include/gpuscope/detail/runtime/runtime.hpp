@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <ctime>
 
+#include "../analysis/findings.hpp"
 #include "../core/report_builder.hpp"
 #include "../cuda/backend.hpp"
 #include "../opencl/backend.hpp"
@@ -106,6 +107,7 @@ private:
         process_row& process = made.memory.append(made.rows.processes) = process_;
         process.wall_ns = (complete ? end_ns_ : os::steady_ns()) - start_ns_;
         report_builder(made.memory, made.rows, core).build(backends_);
+        analyse(made.memory, made.rows);
         if (with_summary) summary(made.summary_text, made.rows).print();
         if (with_json) write_json(made.json_text, made.rows);
     }
@@ -200,6 +202,7 @@ private:
         print_error(out, "gpuscope: ", make_error_row(out.memory, events.name, error));
         write_to_stderr(message);
         if (instance->file_.wanted()) instance->save_snapshot(true);
+        instance->core.note_disturbance();
     }
 
     arena memory_;

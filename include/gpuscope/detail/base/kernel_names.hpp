@@ -1,6 +1,7 @@
 // Short names for display. The report itself always keeps the full ones.
 #pragma once
 
+#include "../../report.hpp"
 #include "unicode.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -173,5 +174,17 @@ private:
     size_t width_;
     list<known_name> known_;
 };
+
+/// For the first kernels of a report, which tells them apart from the next two hundred.
+GPUSCOPE_COLD inline kernel_namer namer_for(arena& memory, list<kernel_row> kernels, size_t width) {
+    constexpr size_t compared = 200;
+    list<text> names;
+    for (size_t i = 0; i < kernels.size() && i < compared; ++i)
+        memory.append(names, kernels[i].name);
+    return {memory, names, width};
+}
+
+/// Such a kernel waits for other launches or other GPUs.
+inline bool is_collective(text kernel) { return contains_one_of(kernel, "nccl nvshmem"); }
 
 GPUSCOPE_END_DETAIL

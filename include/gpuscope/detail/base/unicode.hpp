@@ -1,8 +1,8 @@
 // Names are any bytes; these keep them harmless in a terminal and in JSON.
 #pragma once
 
-#include "../base/arena.hpp"
-#include "../base/strings.hpp"
+#include "arena.hpp"
+#include "strings.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 

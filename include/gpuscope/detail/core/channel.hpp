@@ -1,0 +1,269 @@
+// Where one back end reports what it sees.
+#pragma once
+
+#include <atomic>
+
+#include "../../report.hpp"
+#include "allocations.hpp"
+#include "collector.hpp"
+#include "launch_ledger.hpp"
+#include "work_totals.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+
+struct device_identity {
+    u32 index;
+    text name;
+    text uuid;
+    device_limits limits;
+};
+
+class channel {
+public:
+    GPUSCOPE_COLD channel(collector& owner, text backend) : core(owner), name(backend) {
+        core.memory.append(core.channels) = this;
+    }
+
+    /// Returns how many launches there have been.
+    GPUSCOPE_NOINLINE u64 launched(const abi::launch_event& event) {
+        scope_path& path = core.scopes.current();
+        launch_origin origin{core.paused() ? nullptr : &path, static_cast<i64>(event.queued_ns)};
+        origin.sampled = event.sampled;
+        lead_up trail;
+        core.scopes.trace_lead_up_to_launch(trail);
+        if (trail.count && origin.path) {
+            const os::lock held(core.totals_mutex);
+            origin.lead_up_ticket = totals->keep(trail);
+        }
+
+        const os::lock held(launches_mutex);
+        origin.disturbed = core.disturbances() != disturbances_seen_;
+        disturbances_seen_ = core.disturbances();
+        if (event.symbol) {
+            const kernel_symbol& kernel = symbols_.intern(event.symbol);
+            origin.is_first = !kernel.was_launched;
+            if (origin.is_first) kernel.was_launched = true;
+            recent.add(event, kernel, path, ledger.count() + 1);
+        }
+        ledger.add(event.id, origin);
+        launch_count_.store(ledger.count(), std::memory_order_relaxed);
+        return ledger.count();
+    }
+
+    /// The launch may rightly yield no record.
+    GPUSCOPE_COLD void waive(u64 launch_id) {
+        const os::lock held(launches_mutex);
+        ledger.waive(launch_id);
+    }
+
+    /// The launch never reached the device, so it cannot be behind a fault.
+    GPUSCOPE_COLD void refused(u64 launch_id) {
+        const os::lock held(launches_mutex);
+        if (launch_note* const note = recent.find(launch_id)) note->refused = true;
+    }
+
+    GPUSCOPE_NOINLINE void recorded(const abi::work_record& record) {
+        const os::lock totals_held(core.totals_mutex);
+        const kernel_symbol* kernel = nullptr;
+        launch_origin origin;
+        {
+            const os::lock held(launches_mutex);
+            origin = ledger.claim(record.launch_id, core.paused() ? nullptr : &core.scopes.root());
+            if (record.kind == abi::work_kind::kernel) {
+                kernel = &symbols_.intern(record.symbol ? record.symbol : "(unnamed)");
+            }
+        }
+        if (origin.path) totals->add(record, kernel, origin);
+    }
+
+    GPUSCOPE_COLD void dropped(i64 count) {
+        const os::lock held(core.totals_mutex);
+        totals->dropped += count;
+    }
+
+    abi::wait_mark begin_wait() const {
+        return {core.scopes.clock().now(), launch_count_.load(std::memory_order_relaxed)};
+    }
+
+    /// `drained` is the queue or context that the wait proved empty, or null.
+    GPUSCOPE_NOINLINE void end_wait(abi::wait_mark mark, const abi::queue_key* drained) {
+        const u64 ticks = ticks_since(mark);
+        if (drained) settle(mark, *drained);
+        if (core.paused()) return;
+        scope_path& path = core.scopes.current();
+        const os::lock held(core.totals_mutex);
+        ++path.work.wait_count;
+        path.work.wait_ticks += static_cast<i64>(ticks);
+        core.waiting.add(static_cast<i64>(mark.ticks), static_cast<i64>(mark.ticks + ticks));
+    }
+
+    /// A wait for GPUSCOPE=sync has succeeded.
+    GPUSCOPE_COLD void end_own_wait(abi::wait_mark mark, const abi::queue_key& drained) {
+        settle(mark, drained);
+        core.note_disturbance();
+    }
+
+    GPUSCOPE_COLD void end_allocation_call(abi::wait_mark mark) {
+        if (core.paused()) return;
+        const os::lock held(core.totals_mutex);
+        core.scopes.current().work.allocation_ticks += static_cast<i64>(ticks_since(mark));
+    }
+
+    /// See `counter_samples`.
+    GPUSCOPE_COLD maybe<size_t> choose_sample(const char* symbol, u32 device,
+                                              const abi::launch_shape& shape, size_t set_count,
+                                              const char* obstacle) {
+        if (core.paused()) return {};
+        const os::lock held(core.totals_mutex);
+        return totals->samples.choose(symbol_of(symbol), device, shape, set_count, obstacle);
+    }
+
+    GPUSCOPE_COLD void sampled(const char* symbol, u32 device, const abi::launch_shape& shape,
+                               list<counter_name> names, const double* values) {
+        const os::lock held(core.totals_mutex);
+        totals->samples.add(symbol_of(symbol), device, shape, names, values);
+    }
+
+    GPUSCOPE_COLD bool has_records() {
+        const os::lock held(core.totals_mutex);
+        return totals->devices() != nullptr;
+    }
+
+    GPUSCOPE_COLD i64 untimed() {
+        const os::lock held(core.totals_mutex);
+        return totals->untimed;
+    }
+
+    GPUSCOPE_COLD void allocated(u64 key, u64 context, u64 bytes) {
+        if (core.paused()) return;
+        const os::lock held(core.totals_mutex);
+        allocations.add(key, context, static_cast<i64>(bytes), core.scopes.current());
+    }
+
+    GPUSCOPE_COLD void freed(u64 key) {
+        const os::lock held(core.totals_mutex);
+        allocations.remove(key);
+    }
+
+    GPUSCOPE_COLD void context_destroyed(u64 context) {
+        const os::lock held(core.totals_mutex);
+        allocations.remove_all_of(context);
+    }
+
+    /// Errors are kept through pauses and resets: they explain what comes after.
+    GPUSCOPE_COLD void failed(const abi::error_event& event) {
+        logged_error added;
+        {
+            const os::lock held(launches_mutex);
+            const logged_error* const entry = errors.add(event, core.scopes.current(), recent);
+            if (!entry) return;
+            added = *entry;
+        }
+        core.on_new_error(*this, added);
+    }
+
+    /// `uuid` is 16 bytes, or null.
+    GPUSCOPE_COLD void describe_device(u32 index, text device_name, const unsigned char* uuid,
+                                       const device_limits& limits) {
+        std::string printed;
+        for (int i = 0; uuid && i < 16; ++i) {
+            format_to(printed, "{}{:02x}", {i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]});
+        }
+        const os::lock held(core.totals_mutex);
+        const device_identity identity{index, core.memory.copy(device_name),
+                                       core.memory.copy(printed), limits};
+        core.memory.append(identities) = identity;
+    }
+
+    bool wants_sync(const char* symbol) { return core.options.sync && passes_filter(symbol); }
+
+    /// Whether GPUSCOPE_FILTER lets through this launch by the calling thread.
+    GPUSCOPE_COLD bool passes_filter(const char* symbol) {
+        if (core.options.filter.empty()) return true;
+        arena memory;
+        list<text> candidates;
+        if (symbol) {
+            const text kernel = symbol_of(symbol).name;
+            const text function = starts_with(kernel, "void ") ? slice(kernel, 5) : kernel;
+            const text bare = slice(function, 0, function.view().find_first_of("<("));
+            memory.append(candidates, kernel);
+            memory.append(candidates, memory.copy(bare));
+            memory.append(candidates, memory.copy(slice(bare, bare.view().rfind(':') + 1)));
+        }
+        for (const scope_path* at = &core.scopes.current(); at->depth; at = at->parent) {
+            memory.append(candidates, memory.copy(at->name->value));
+            memory.append(candidates, memory.join(at->names(memory), "/"));
+        }
+        for (const text glob : core.options.filter) {
+            for (const text candidate : candidates) {
+                if (os::matches_glob(glob.data(), candidate.data())) return true;
+            }
+        }
+        return false;
+    }
+
+    /// Launches whose record has neither come nor been dropped.
+    GPUSCOPE_COLD i64 outstanding() {
+        const os::lock held(core.totals_mutex);
+        return outstanding_with_totals_locked();
+    }
+
+    GPUSCOPE_COLD i64 outstanding_with_totals_locked() {
+        const os::lock held(launches_mutex);
+        return ledger.awaited() > totals->dropped ? ledger.awaited() - totals->dropped : 0;
+    }
+
+    bool saw_launch() const { return launch_count_.load(std::memory_order_relaxed) != 0; }
+
+    collector& core;
+    const text name;
+
+    work_totals* totals = new work_totals(core.scopes.clock());
+    live_allocations allocations;
+    list<device_identity> identities;
+
+    /// Guards the rest.
+    os::mutex launches_mutex;
+    launch_ledger ledger;
+    recent_launches recent;
+    error_log errors;
+
+private:
+    u64 ticks_since(abi::wait_mark mark) const {
+        return os::ticks_between(mark.ticks, core.scopes.clock().now());
+    }
+
+    GPUSCOPE_COLD const kernel_symbol& symbol_of(const char* symbol) {
+        const os::lock held(launches_mutex);
+        return symbols_.intern(symbol);
+    }
+
+    GPUSCOPE_NOINLINE void settle(abi::wait_mark mark, const abi::queue_key& drained) {
+        const os::lock held(launches_mutex);
+        recent.settle(drained, mark.launches);
+    }
+
+    kernel_symbols symbols_;
+    u64 disturbances_seen_ = 0;
+    std::atomic<u64> launch_count_{0};
+};
+
+inline void collector::reset() {
+    scopes.reset();
+    const scope_timer::reading tree(scopes);
+    const os::lock totals_held(totals_mutex);
+    waiting.ns = 0;
+    for (channel* const each : channels) {
+        auto* const fresh = new work_totals(scopes.clock());
+        delete each->totals;
+        each->totals = fresh;
+        const os::lock held(each->launches_mutex);
+        each->ledger.reset();
+    }
+    for (scope_path* path = &scopes.root(); path; path = path->next_in_tree()) {
+        path->work = {};
+        path->work.peak_bytes = path->live_bytes;
+    }
+}
+
+GPUSCOPE_END_DETAIL

@@ -1,0 +1,163 @@
+// A device's busy and idle time, in bounded memory and from records in any order.
+#pragma once
+
+#include <cstring>
+
+#include "lead_up.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+
+/// What is known of a record's launch.
+struct launch_origin {
+    /// Null when the launch is left out of the report.
+    scope_path* path = nullptr;
+    /// On the device's clock; 0 when unknown.
+    i64 queued_ns = 0;
+    u64 lead_up_ticket = 0;
+    /// The kernel had never been launched, so the driver may have had to load or compile it.
+    bool is_first = false;
+    /// A pause, or a wait of gpuscope's own, came just before it.
+    bool disturbed = false;
+    /// It ran under the counters, which changes its timing.
+    bool sampled = false;
+};
+
+struct timeline_sums {
+    struct coverage {
+        i64 ns = 0;
+        i64 reached = 0;
+
+        void add(i64 start, i64 end) {
+            if (end <= reached) return;
+            ns += end - (start > reached ? start : reached);
+            reached = end;
+        }
+    };
+
+    coverage all, kernels, transfers;
+    /// The device had nothing queued.
+    i64 idle_for_host_ns = 0;
+    i64 idle_while_queued_ns = 0;
+    i64 brief_while_queued_ns = 0;
+    i64 idle_at_start_ns = 0;
+    bool idle_scopes_estimated = false;
+};
+
+class timeline {
+public:
+    /// Exact while no record arrives after more than this many that began later.
+    static constexpr size_t window = 65536;
+
+    /// What a sweep needs to charge idle time to scopes.
+    struct charging {
+        const lead_up_store& lead_ups;
+        double ns_per_tick;
+    };
+
+    bool is_full() const { return intervals_.count == window + batch; }
+
+    /// Call `settle` first if it is full.
+    void add(arena& memory, i64 start, i64 end, bool is_kernel, const launch_origin& origin) {
+        if (empty()) {
+            intervals_.items =
+                static_cast<interval*>(memory.allocate((window + batch) * sizeof(interval)));
+            first_start_ = start;
+        }
+        if (start < first_start_) first_start_ = start;
+        if (end > last_end_) last_end_ = end;
+        if (start < settled_until_) {
+            // Whether it overlaps what was settled is no longer known. Assume that it does not.
+            estimated_ = true;
+            late_ns_ += (end < settled_until_ ? end : settled_until_) - start;
+            if (end <= settled_until_) return;
+            start = settled_until_;
+        }
+        if (!intervals_.empty() && start < intervals_.back().start) sorted_ = false;
+        intervals_.items[intervals_.count++] = {start, end, origin, is_kernel};
+    }
+
+    /// Sums up the oldest records for good, and charges their gaps to each scope's `idle_ns`.
+    GPUSCOPE_NOINLINE void settle(const charging& to) {
+        sweep(settled_, batch, to, &scope_work::idle_ns);
+        settled_until_ = intervals_[batch - 1].start;
+        std::memmove(intervals_.items, intervals_.items + batch, window * sizeof(interval));
+        intervals_.count = window;
+    }
+
+    /// Everything so far. Gaps that are not yet settled go to each scope's `unsettled_idle_ns`.
+    GPUSCOPE_COLD timeline_sums sums(const charging& to) {
+        timeline_sums total = settled_;
+        sweep(total, intervals_.count, to, &scope_work::unsettled_idle_ns);
+        total.all.ns = total.all.ns + late_ns_ < span_ns() ? total.all.ns + late_ns_ : span_ns();
+        return total;
+    }
+
+    bool empty() const { return !intervals_.items; }
+    bool estimated() const { return estimated_; }
+    i64 span_ns() const { return last_end_ - first_start_; }
+
+private:
+    static constexpr size_t batch = window / 2;
+    static constexpr i64 brief_gap_ns = 20'000;
+
+    struct interval {
+        i64 start, end;
+        launch_origin origin;
+        bool is_kernel;
+    };
+
+    static int by_start(const interval& a, const interval& b) {
+        return larger_first(b.start, a.start);
+    }
+
+    GPUSCOPE_NOINLINE void sweep(timeline_sums& total, size_t count, const charging& to,
+                                 i64 scope_work::*account) {
+        if (!sorted_) sort_rows<by_start>(intervals_);
+        sorted_ = true;
+        for (const interval* next = intervals_.begin(); next != intervals_.begin() + count;
+             ++next) {
+            if (total.all.reached && next->start > total.all.reached)
+                explain_gap(total, *next, to, account);
+            total.all.add(next->start, next->end);
+            (next->is_kernel ? total.kernels : total.transfers).add(next->start, next->end);
+        }
+    }
+
+    /// The gap that `next` ends. One that cannot be explained is left out of all three sums.
+    static void explain_gap(timeline_sums& total, const interval& next, const charging& to,
+                            i64 scope_work::*account) {
+        const launch_origin& origin = next.origin;
+        const i64 from = total.all.reached;
+        if (!total.kernels.reached) {
+            total.idle_at_start_ns += next.start - from;
+            return;
+        }
+        if (origin.disturbed || !origin.queued_ns) return;
+        const i64 launched = origin.queued_ns < next.start ? origin.queued_ns : next.start;
+        if (launched <= from) {
+            (origin.is_first ? total.idle_at_start_ns : total.idle_while_queued_ns) +=
+                next.start - from;
+            if (!origin.is_first && next.start - from < brief_gap_ns)
+                total.brief_while_queued_ns += next.start - from;
+            return;
+        }
+        total.idle_for_host_ns += launched - from;
+        total.idle_scopes_estimated |= !to.lead_ups.charge(
+            origin.lead_up_ticket, *origin.path, launched - from, to.ns_per_tick, account);
+        // The rest is the launch on its way to the device.
+        (origin.is_first ? total.idle_at_start_ns : total.idle_for_host_ns) +=
+            next.start - launched;
+        if (!origin.is_first) origin.path->work.*account += next.start - launched;
+    }
+
+    list<interval> intervals_;
+    timeline_sums settled_;
+    i64 settled_until_ = 0;
+    i64 late_ns_ = 0;
+    i64 first_start_ = 0;
+    i64 last_end_ = 0;
+    bool sorted_ = true;
+    bool estimated_ = false;
+};
+
+GPUSCOPE_END_DETAIL
