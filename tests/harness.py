@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
-Env = Mapping[str, "str | Path | None"]
+Env = Mapping[str, object]
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GPUSCOPE_BUILD_DIR", ROOT / "build/default")).resolve()
@@ -100,7 +100,7 @@ class Run:
 
 def environment(changes: Env) -> dict[str, str]:
     """This process's, without whatever would steer gpuscope. None unsets a variable."""
-    merged: dict[str, str | Path | None] = {
+    merged: dict[str, object] = {
         **{name: value for name, value in os.environ.items() if not _OUR_VARIABLES.fullmatch(name)},
         # The runtime is never destroyed, and vendors' libraries leak.
         "ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0:handle_sigfpe=0:handle_segv=0",
@@ -117,7 +117,7 @@ def read_reports(directory: str | Path) -> list[Json]:
     return reports
 
 
-def run(argv: Sequence[str | Path], env: Env | None = None, stdin: str = "") -> Run:
+def run(argv: Sequence[object], env: Env | None = None, stdin: str = "") -> Run:
     """With GPUSCOPE=1 and a fresh GPUSCOPE_OUT, unless `env` says otherwise."""
     with tempfile.TemporaryDirectory() as out:
         start = time.monotonic()
@@ -139,7 +139,7 @@ def run(argv: Sequence[str | Path], env: Env | None = None, stdin: str = "") -> 
         return Run(done.returncode, stdout, stderr, seconds, read_reports(out))
 
 
-def run_unharmed(argv: Sequence[str | Path], env: Env | None = None, stdin: str = "") -> Run:
+def run_unharmed(argv: Sequence[object], env: Env | None = None, stdin: str = "") -> Run:
     """Also runs with gpuscope off, which must be silent and give the same output and exit code."""
     off = run(argv, {**(env or {}), "GPUSCOPE": None}, stdin)
     on = run(argv, env, stdin)

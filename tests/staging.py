@@ -62,7 +62,7 @@ _WORKSTATION: Files = {
 
 
 @contextlib.contextmanager
-def machine(files: Files | None = None) -> Iterator[dict[str, str | Path | None]]:
+def machine(files: Files | None = None) -> Iterator[Env]:
     """Yields the variables for a bare-metal machine with one GPU, changed by `files`."""
     with tempfile.TemporaryDirectory() as root:
         for name, content in {**_WORKSTATION, **(files or {})}.items():

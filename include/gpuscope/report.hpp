@@ -100,6 +100,8 @@ struct scope_row {
     maybe<std::int64_t> wait_count;
     maybe<std::int64_t> wait_ns;
     maybe<std::int64_t> kernel_count;
+    /// The kernels that `kernel_ns` rests on.
+    maybe<std::int64_t> timed_count;
     maybe<std::int64_t> kernel_ns;
     maybe<std::int64_t> idle_ns;
     maybe<std::int64_t> copy_count;

@@ -136,8 +136,10 @@ SAME_VALUE(cupti_code::confidential_computing, CUPTI_ERROR_CONFIDENTIAL_COMPUTIN
 SAME_VALUE(cupti_code::mining_device, CUPTI_ERROR_CMP_DEVICE_NOT_SUPPORTED);
 SAME_VALUE(cupti_code::unknown, CUPTI_ERROR_UNKNOWN);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a function type
 #define SAME_FUNCTION(symbol, member, parameters) \
     static_assert(same_abi<int parameters, decltype(symbol)>);
+// NOLINTEND(bugprone-macro-parentheses)
 GPUSCOPE_DRIVER_FUNCTIONS(SAME_FUNCTION)
 GPUSCOPE_CUPTI_FUNCTIONS(SAME_FUNCTION)
 static_assert(

@@ -15,9 +15,9 @@
 using namespace gpuscope::detail::cuda;
 
 /// `field` is the last one of the oldest release. Ours has room for what later ones have added.
-#define SAME_END(ours, our_field, theirs, field)                              \
-    SAME_FIELD(ours, our_field, theirs, field);                               \
-    static_assert(ours{}.size == CUPTI_PROFILER_STRUCT_SIZE(theirs, field) && \
+#define SAME_END(ours, our_field, theirs, field)                                \
+    SAME_FIELD(ours, our_field, theirs, field);                                 \
+    static_assert((ours()).size == CUPTI_PROFILER_STRUCT_SIZE(theirs, field) && \
                   sizeof(ours) >= sizeof(theirs))
 
 #define SAME_FUNCTION(symbol, name) static_assert(same_abi<int(void*), decltype(symbol)>);

@@ -49,6 +49,11 @@ class Counters(unittest.TestCase):
             self.assertEqual(result.capability("cuda.counters")["state"], "ok")
             self.assertRegex(result.stderr, r"Estimates +sampled DRAM traffic\na +600 B")
 
+    def test_declared_rates_allow_for_the_launches_that_were_not_timed(self) -> None:
+        result = counted("enter name=a; declare bytes=4000; launch name=k ns=1000 times=4")
+        self.assertEqual(result.scope("a")["timed_count"], 2)
+        self.assertRegex(result.stderr, r"\na +1.00 GB/s")
+
     def test_verdicts(self) -> None:
         cases = {
             "memory_bound": f"{FULL} dram__throughput=85 sm__issue_active=10",

@@ -137,7 +137,11 @@ class Measuring(unittest.TestCase):
             [(0, 90, 210, "a0a0a0a0-"), (1, 7, 7, "a1a1a1a1-")],
         )
         self.assertEqual(
-            [result.scope(*path)["kernel_ns"] for path in (["main"], ["worker"], [])], [110, 7, 10]
+            [
+                scope["kernel_ns"]
+                for scope in (result.scope("main"), result.scope("worker"), result.scope())
+            ],
+            [110, 7, 10],
         )
         self.assertEqual(result.kernel("k", 1)["count"], 1)
 

@@ -93,7 +93,7 @@ class Doctor(unittest.TestCase):
         found = states(result)
         self.assertEqual((result.code, found["cuda.kernels"]), (1, ["ok", "ok"]))
         self.assertEqual(found["cuda.counters"], ["counters.permission"] * 2)
-        self.assertIn("CUPTI 13.0 (API 130001)", result.stdout)
+        self.assertIn("13.0 (API 130001)", result.stdout)
 
     @needs_stand_ins
     def test_capabilities_are_proved_by_use(self) -> None:

@@ -265,8 +265,11 @@ class Library(Case):
     def test_a_cupti_that_suits_driver_and_runtime_is_chosen(self) -> None:
         both = (CUPTI_13, CUPTI_12)
         # Each refuses in a way that shows which one it is.
-        cudart = {"LD_PRELOAD": f"{STAND_INS}/libmachine.so {STAND_INS}/cudart12/libcudart.so.12"}
-        for driver, env, chosen in ((13000, {}, 13), (12080, {}, 12), (13000, cudart, 12)):
+        cudart: Env = {
+            "LD_PRELOAD": f"{STAND_INS}/libmachine.so {STAND_INS}/cudart12/libcudart.so.12"
+        }
+        cases: list[tuple[int, Env, int]] = [(13000, {}, 13), (12080, {}, 12), (13000, cudart, 12)]
+        for driver, env, chosen in cases:
             folder = self.scratch()
             for source in both:
                 shutil.copytree(source, folder, dirs_exist_ok=True)

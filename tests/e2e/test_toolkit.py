@@ -154,17 +154,14 @@ class Metrics(unittest.TestCase):
                     self.assertIn(f"set of 1 pass: {expected}", line)
 
     def test_chosen_metrics(self) -> None:
-        flops = "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum"
-        chosen = (
-            "dram__bytes.sum",
-            "dram__bytez.sum",
-            flops,
-            "sm__throughput.avg.pct_of_peak_sustained_elapsed",
-        )
-        first, second, typo, passes = self.plan(TOOLKIT_LIBRARIES, "GH100", *chosen)
-        self.assertEqual(
-            (first, second), ("set of 1 pass: memory_bytes", f"set of 1 pass: {flops}")
-        )
+        misses = "lts__t_sectors_lookup_miss.sum"
+        patched = "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum"
+        hits = "lts__t_sectors_lookup_hit.sum"
+        throughput = "sm__throughput.avg.pct_of_peak_sustained_elapsed"
+        chosen = (hits, "dram__bytez.sum", misses, throughput, patched)
+        first, second, typo, passes, by_patching = self.plan(TOOLKIT_LIBRARIES, "GH100", *chosen)
+        self.assertEqual((first, second), (f"set of 1 pass: {hits}", f"set of 1 pass: {misses}"))
+        self.assertIn("patching", by_patching)
         self.assertIn("near matches: dram__bytes.sum", typo)
         self.assertIn("needs 8 passes", passes)
 

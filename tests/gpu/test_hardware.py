@@ -1,6 +1,5 @@
 """Real kernels on a real NVIDIA GPU."""
 
-import importlib.util
 import json
 import os
 import re
@@ -131,15 +130,16 @@ class Tracing(unittest.TestCase):
         self.assert_whole(result)
         self.assertEqual(result.scope("solve", "step", "smooth")["kernel_count"], 4000)
 
-    @unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
     def test_the_probing_of_real_libraries_is_no_error(self) -> None:
+        if run(["python3", "-c", "import torch"]).code:
+            self.skipTest("PyTorch is not installed")
         script = (
             "import torch; m = torch.nn.Sequential(torch.nn.Conv2d(3, 16, 3), torch.nn.Flatten(), "
             "torch.nn.Linear(16 * 62 * 62, 10)).cuda()\n"
             "for _ in range(20): m(torch.ones(8, 3, 64, 64).cuda()).sum().backward()"
         )
         result = run(
-            [sys.executable, "-c", script], {"LD_PRELOAD": harness.BUILD / "lib/libgpuscope.so"}
+            ["python3", "-c", script], {"LD_PRELOAD": harness.BUILD / "lib/libgpuscope.so"}
         )
         print(result.stderr, file=sys.stderr)
         self.assertEqual(result.code, 0)
@@ -156,6 +156,7 @@ class Answers(unittest.TestCase):
         reason = result.capability("cuda.counters").get("reason", {})
         if reason.get("code") in ("counters.permission", "counters.busy", "cupti.too_old"):
             self.skipTest(reason["cause"])
+        self.assertIn(reason.get("code"), (None, "counters.bad_metric"), result.stderr)
         self.assertEqual(result.report["lost"], NOTHING_LOST, result.stderr)
         return result
 
@@ -198,16 +199,15 @@ class Answers(unittest.TestCase):
         self.assertAlmostEqual(ours / theirs, 1, delta=0.05)
 
     def test_chosen_metrics_in_several_sets(self) -> None:
-        flops = "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum"
-        result = self.with_counters(
-            "limits",
-            GPUSCOPE_METRICS=f"dram__bytes.sum,{flops},dram__bytez.sum",
-            GPUSCOPE_FILTER="compute",
-        )
+        sectors = ("lts__t_sectors_lookup_hit.sum", "lts__t_sectors_lookup_miss.sum")
+        chosen = ",".join(["lts__t_sectors.sum", *sectors, "dram__bytez.sum"])
+        result = self.with_counters("limits", GPUSCOPE_METRICS=chosen, GPUSCOPE_FILTER="stream")
         print(result.stderr, file=sys.stderr)
-        self.assertEqual(
-            self.counters(result, "void arithmetic<float>(float*)")[flops], 2048 * 256 * 5000 * 4
+        read = self.counters(result, self.STREAMING)
+        self.assertAlmostEqual(
+            sum(read[name] for name in sectors) / read["l2_sectors"], 1, delta=0.1
         )
+        self.assertLessEqual(result.kernel(self.STREAMING)["timed_count"], 2)
         self.assertIn("near matches: dram__bytes.sum", result.text)
 
     def test_counters_beside_threads_graphs_and_resets(self) -> None:
@@ -257,7 +257,7 @@ class LifeCycle(unittest.TestCase):
     def test_doctor(self) -> None:
         if not program("gpuscope").exists():
             self.skipTest("the command was not built")
-        command = [program("gpuscope"), "doctor", "--json", "--require", "cuda.kernels"]
+        command = [str(program("gpuscope")), "doctor", "--json", "--require", "cuda.kernels"]
         result = run(command, LIBRARY_PATH)
         self.assertEqual(result.code, 0, result.stdout)
         self.assertEqual(json.loads(result.stdout)["devices"][0]["backend"], "cuda")

@@ -59,7 +59,7 @@ public:
         announce("opening CUPTI and asking its version");
         u32 version = 0;
         if (load_.open_driver() && load_.open_cupti() && vendor_.cupti.get_version(&version) == 0) {
-            memory_.append(found.details, "CUPTI {} (API {}), {}",
+            memory_.append(found.details, "{} (API {}), {}",
                            {cuda::describe_version(memory_, cuda::cuda_version_of_cupti(version)),
                             version, vendor_.facts.cupti_path});
         }

@@ -76,6 +76,15 @@ void describe_toolkits(examination& exam) {
         if (const maybe<text> root = os::variable(name)) add(*root, "");
     }
     for (const text root : os::find_files(memory, "/usr/local/cuda*")) add(root, "");
+    for (const text root : roots) {
+        for (const char* const folder : {"lib64", "extras/CUPTI/lib64"}) {
+            const text pattern = memory.format("{}/{}/libcupti.so.??", {root, folder});
+            for (const text path : os::find_files(memory, pattern.data())) {
+                exam.add_fact("Toolkit", memory.format("has CUPTI at {}",
+                                                       {os::real_path(memory, path.data())}));
+            }
+        }
+    }
     if (roots.empty()) exam.add_fact("Toolkit", "no CUDA toolkit was found");
     if (on_path > 1)
         exam.add_fact("Toolkit",

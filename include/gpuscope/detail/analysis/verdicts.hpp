@@ -79,7 +79,7 @@ public:
         if (!dram || !issue) return {};
         constexpr double sector_bytes = 32;
         const double cache = *percent_of(sector_bytes * *counter("l2_sectors"), peak_bytes);
-        if (cache >= 100 && compute < underused) {
+        if (cache >= 100 && *dram < underused && compute < underused) {
             note("L2 traffic at {:.0f}% of memory's peak", cache);
             return conclude("memory_bound",
                             "its data is in L2; reuse more of it in registers or shared memory");

@@ -48,6 +48,7 @@ public:
     template <class T>
     T& append(list<T>& rows) {
         static_assert(std::is_trivially_copyable_v<T>);
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): a row may be a pointer
         rows.items = static_cast<T*>(make_room(rows.items, rows.count, sizeof(T)));
         return *new (rows.items + rows.count++) T{};
     }

@@ -193,6 +193,7 @@ GPUSCOPE_COLD inline void fill_scope_row(arena& memory, scope_row& row, const sc
     row.wait_count = work.wait_count;
     row.wait_ns = to_ns(work.wait_ticks);
     row.kernel_count = work.kernels.count;
+    row.timed_count = work.kernels.timed_count;
     row.kernel_ns = work.kernels.time();
     row.copy_count = work.copies.count;
     row.copy_bytes = work.copies.bytes;

@@ -171,6 +171,7 @@ private:
         thread_scopes* thread = *idle;
         if (thread) {
             *idle = thread->next_idle;
+            thread->forget_history();
         } else {
             thread = new thread_scopes(root(), clock_.rough_ticks_per_us());
             thread->next = threads_;

@@ -106,6 +106,9 @@ public:
             remember({node.path, now - static_cast<u64>(ticks), now});
     }
 
+    /// For a thread that takes this tree over.
+    void forget_history() { closed_count_ = 0; }
+
     /// Where this thread has been since its previous launch. Left empty when that was a moment ago,
     /// or all in the current scope.
     GPUSCOPE_NOINLINE void trace_lead_up_to_launch(u64 now, lead_up& trail) {

@@ -124,6 +124,10 @@ private:
             row.state = row.reason      ? (facts.samples ? "partial" : "unavailable")
                         : facts.samples ? "ok"
                                         : "unused";
+            row.note = facts.samples && &facts == outcomes.begin()
+                           ? "Launches sampled for counters are counted but not timed, and they "
+                             "lengthen host times."
+                           : "";
             memory.append(status.counters) = row;
         }
     }

@@ -4,10 +4,9 @@
 #pragma once
 
 #include <atomic>
-#include <cstring>
 
 #include "../core/channel.hpp"
-#include "calls.hpp"
+#include "call_parameters.hpp"
 #include "counter_sampler.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -82,63 +81,6 @@ private:
 
     static constexpr u64 no_fault = 1;
     static inline thread_local thread_state this_thread{};
-
-    static bool runs_kernels(call_kind kind) {
-        return kind.does >= role::kernel && kind.does <= role::graph;
-    }
-    static bool is_launch(call_kind kind) {
-        return runs_kernels(kind) || kind.does == role::transfer;
-    }
-
-    static bool is_rare(call_kind kind) {
-        return kind.does >= role::allocate && kind.does <= role::end_capture;
-    }
-
-    template <class T>
-    static T parameter(const void* params, size_t offset) {
-        T value{};
-        // NOLINTNEXTLINE(bugprone-sizeof-expression): a parameter may be a pointer
-        if (params) std::memcpy(&value, static_cast<const char*>(params) + offset, sizeof(T));
-        return value;
-    }
-
-    /// `no_stream` stands in for a call without one; it equals the per-thread handle, which is
-    /// mapped.
-    static abi::queue_key queue_of(call_kind kind, const callback_data& call) {
-        abi::queue_key queue{key_of(call.context)};
-        if (kind.does == role::configured_kernel) {
-            queue.stream =
-                parameter<u64>(parameter<const void*>(call.params, 0), offsets::configured_stream);
-        } else if (kind.stream_offset != call_kind::none) {
-            queue.stream = parameter<u64>(call.params, kind.stream_offset);
-        } else {
-            return queue;
-        }
-        if (queue.stream == per_thread_stream || (queue.stream == 0 && kind.per_thread)) {
-            queue.stream = key_of(&this_thread) | 1U;
-        } else if (queue.stream == legacy_stream) {
-            queue.stream = abi::queue_key::default_stream;
-        }
-        return queue;
-    }
-
-    static abi::launch_shape shape_of(call_kind kind, const callback_data& call) {
-        struct dimensions {
-            u32 grid[3], block[3];
-        } given{};
-        if (kind.does == role::kernel) {
-            given = parameter<dimensions>(call.params, offsets::launch_dimensions);
-        } else if (kind.does == role::configured_kernel) {
-            given = parameter<dimensions>(parameter<const void*>(call.params, 0), 0);
-        }
-        return {{given.grid[0], given.grid[1], given.grid[2]},
-                {given.block[0], given.block[1], given.block[2]}};
-    }
-
-    static const char* symbol_of(call_kind kind, const callback_data& call) {
-        if (kind.does == role::graph) return "(graph)";
-        return call.symbol_name ? call.symbol_name : "(unnamed)";
-    }
 
     /// Asking whether one stream is capturing is not allowed in a callback. So while any is, a
     /// launch may or may not run, and is neither awaited nor suspected.

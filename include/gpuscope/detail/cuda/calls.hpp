@@ -7,6 +7,7 @@
 GPUSCOPE_BEGIN_DETAIL
 namespace cuda {
 
+/// In an order that the predicates below rely on.
 enum class role : std::uint8_t {
     /// Not subscribed to: it is frequent, or libraries use it to probe, or it returns no status.
     ignored,
@@ -52,6 +53,17 @@ struct call_kind {
     /// A null stream means the calling thread's own.
     bool per_thread = false;
 };
+
+constexpr bool runs_kernels(call_kind kind) {
+    return kind.does >= role::kernel && kind.does <= role::graph;
+}
+constexpr bool is_launch(call_kind kind) {
+    return runs_kernels(kind) || kind.does == role::transfer;
+}
+
+constexpr bool is_rare(call_kind kind) {
+    return kind.does >= role::allocate && kind.does <= role::end_capture;
+}
 
 struct call_layout {
     const char* names;

@@ -134,6 +134,12 @@ private:
     }
 
     GPUSCOPE_COLD void place_wanted(text metric) {
+        if (contains(metric, "_sass_")) {
+            return memory_.append(
+                facts_.refused_metrics,
+                "{} is counted by patching the kernel, and reads 0 while kernels are traced",
+                {metric});
+        }
         counter_name counter{metric, metric};
         for (const counter_name& known : default_counters) {
             if (known.metric == metric || known.name == metric) counter = known;

@@ -155,6 +155,7 @@ private:
         number("wait_count", row.wait_count);
         number("wait_ns", row.wait_ns);
         number("kernel_count", row.kernel_count);
+        number("timed_count", row.timed_count);
         number("kernel_ns", row.kernel_ns);
         number("idle_ns", row.idle_ns);
         number("copy_count", row.copy_count);

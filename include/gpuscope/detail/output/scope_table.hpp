@@ -72,7 +72,7 @@ private:
         i64 waits, wait_ns, kernels, kernel_ns, copies, copy_bytes, copy_ns, peak_bytes, open;
         i64 idle_ns;
         double declared_bytes, declared_flops, sampled_bytes;
-        bool timed;
+        i64 timed;
 
         i64 gpu_ns() const { return kernel_ns + copy_ns + idle_ns; }
 
@@ -90,7 +90,7 @@ private:
             sampled_bytes += other.sampled_bytes;
             declared_bytes += other.declared_bytes;
             declared_flops += other.declared_flops;
-            timed |= other.timed;
+            timed += other.timed;
         }
     };
 
@@ -114,7 +114,7 @@ private:
             row.inclusive.add({*s.wait_count, *s.wait_ns, *s.kernel_count, *s.kernel_ns,
                                *s.copy_count, *s.copy_bytes, *s.copy_ns, *s.peak_bytes, s.open,
                                *s.idle_ns, *s.declared_bytes, *s.declared_flops,
-                               *s.estimated_memory_bytes, *s.kernel_count && s.kernel_ns});
+                               *s.estimated_memory_bytes, *s.timed_count});
             (row.parent == npos ? all_ : rows_.items[row.parent].inclusive).add(row.inclusive);
             if (*s.host_ns > longest_host_ns_) longest_host_ns_ = *s.host_ns;
         }
@@ -166,12 +166,14 @@ private:
             if (!row.shown || !row.inclusive.timed || !has_own) continue;
             if (++count > max_rate_rows) break;
             const sums& sum = row.inclusive;
-            rows.row(
-                {out_.path_within(scope.path, 24),
-                 rate_beside_peak(sum.declared_bytes, sum.kernel_ns, "B/s",
-                                  peaks_.peak_bytes_per_second),
-                 rate_beside_peak(sum.declared_flops, sum.kernel_ns, "FLOP/s", peaks_.peak_flops),
-                 sum.sampled_bytes > 0 ? out_.quantity(sum.sampled_bytes, "B") : "-"});
+            // Only the timed kernels' share of the work goes with their time.
+            const double timed = static_cast<double>(sum.timed) / static_cast<double>(sum.kernels);
+            rows.row({out_.path_within(scope.path, 24),
+                      rate_beside_peak(timed * sum.declared_bytes, sum.kernel_ns, "B/s",
+                                       peaks_.peak_bytes_per_second),
+                      rate_beside_peak(timed * sum.declared_flops, sum.kernel_ns, "FLOP/s",
+                                       peaks_.peak_flops),
+                      sum.sampled_bytes > 0 ? out_.quantity(sum.sampled_bytes, "B") : "-"});
         }
         if (count) rows.print();
     }

@@ -1,0 +1,63 @@
+// Reads a call's stream, shape and kernel from what CUPTI passes to a callback.
+#pragma once
+
+#include <cstring>
+
+#include "../base/pointer_index.hpp"
+#include "../core/events.hpp"
+#include "calls.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace cuda {
+
+/// Its address tells the threads' own default streams apart.
+inline thread_local int thread_marker = 0;
+
+template <class T>
+T parameter(const void* params, size_t offset) {
+    T value{};
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a parameter may be a pointer
+    if (params) std::memcpy(&value, static_cast<const char*>(params) + offset, sizeof(T));
+    return value;
+}
+
+/// `no_stream` stands in for a call without one; it equals the per-thread handle, which is
+/// mapped.
+inline abi::queue_key queue_of(call_kind kind, const callback_data& call) {
+    abi::queue_key queue{key_of(call.context)};
+    if (kind.does == role::configured_kernel) {
+        queue.stream =
+            parameter<u64>(parameter<const void*>(call.params, 0), offsets::configured_stream);
+    } else if (kind.stream_offset != call_kind::none) {
+        queue.stream = parameter<u64>(call.params, kind.stream_offset);
+    } else {
+        return queue;
+    }
+    if (queue.stream == per_thread_stream || (queue.stream == 0 && kind.per_thread)) {
+        queue.stream = key_of(&thread_marker) | 1U;
+    } else if (queue.stream == legacy_stream) {
+        queue.stream = abi::queue_key::default_stream;
+    }
+    return queue;
+}
+
+inline abi::launch_shape shape_of(call_kind kind, const callback_data& call) {
+    struct dimensions {
+        u32 grid[3], block[3];
+    } given{};
+    if (kind.does == role::kernel) {
+        given = parameter<dimensions>(call.params, offsets::launch_dimensions);
+    } else if (kind.does == role::configured_kernel) {
+        given = parameter<dimensions>(parameter<const void*>(call.params, 0), 0);
+    }
+    return {{given.grid[0], given.grid[1], given.grid[2]},
+            {given.block[0], given.block[1], given.block[2]}};
+}
+
+inline const char* symbol_of(call_kind kind, const callback_data& call) {
+    if (kind.does == role::graph) return "(graph)";
+    return call.symbol_name ? call.symbol_name : "(unnamed)";
+}
+
+}  // namespace cuda
+GPUSCOPE_END_DETAIL
