@@ -82,7 +82,7 @@ class Scopes(unittest.TestCase):
         for name in ("main", "worker"):
             self.assertEqual((result.scope(name)["calls"], result.scope(name)["open"]), (1, 1))
             self.assertGreater(result.scope(name)["host_ns"], 19e6)
-        self.assertRegex(result.stderr, r"\nmain .* still open\n")
+        self.assertIn("Scopes still open, timed up to now: worker, main\n", result.stderr)
 
     def test_finish_reports_once(self) -> None:
         result = run([HOST, "finish_early"])

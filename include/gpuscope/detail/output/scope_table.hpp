@@ -36,11 +36,10 @@ public:
                                gpu,
                                rows_[0].scope->idle_ns ? 'r' : '-',
                                all_.copies ? 'r' : '-',
-                               all_.peak_bytes ? 'r' : '-',
-                               all_.open ? 'l' : '-'};
+                               all_.peak_bytes ? 'r' : '-'};
         table rows(out_, {layout, sizeof layout});
         rows.row({"Scope", "calls", "host", "waiting", "kernels", "GPU time", "GPU idle", "copied",
-                  "peak mem", ""});
+                  "peak mem"});
         i64 hidden = 0;
         for (const entry& row : rows_) {
             const scope_row& scope = *row.scope;
@@ -59,17 +58,17 @@ public:
                  sum.idle_ns ? out_.duration(sum.idle_ns) : "-",
                  sum.copies ? out_.bytes(sum.copy_bytes) : "-",
                  sum.peak_bytes && (!root || *scope.allocation_count) ? out_.bytes(sum.peak_bytes)
-                                                                      : "-",
-                 scope.open ? "still open" : ""});
+                                                                      : "-"});
         }
         rows.print();
         if (hidden) out_.line("... and {} smaller scope{}", {hidden, hidden == 1 ? "" : "s"});
+        print_open_scopes();
         print_rates();
     }
 
 private:
     struct sums {
-        i64 waits, wait_ns, kernels, kernel_ns, copies, copy_bytes, copy_ns, peak_bytes, open;
+        i64 waits, wait_ns, kernels, kernel_ns, copies, copy_bytes, copy_ns, peak_bytes;
         i64 idle_ns;
         double declared_bytes, declared_flops, sampled_bytes;
         i64 timed;
@@ -85,7 +84,6 @@ private:
             copy_bytes += other.copy_bytes;
             copy_ns += other.copy_ns;
             if (other.peak_bytes > peak_bytes) peak_bytes = other.peak_bytes;
-            open += other.open;
             idle_ns += other.idle_ns;
             sampled_bytes += other.sampled_bytes;
             declared_bytes += other.declared_bytes;
@@ -112,9 +110,9 @@ private:
             entry& row = rows_.items[i];
             const scope_row& s = *row.scope;
             row.inclusive.add({*s.wait_count, *s.wait_ns, *s.kernel_count, *s.kernel_ns,
-                               *s.copy_count, *s.copy_bytes, *s.copy_ns, *s.peak_bytes, s.open,
-                               *s.idle_ns, *s.declared_bytes, *s.declared_flops,
-                               *s.estimated_memory_bytes, *s.timed_count});
+                               *s.copy_count, *s.copy_bytes, *s.copy_ns, *s.peak_bytes, *s.idle_ns,
+                               *s.declared_bytes, *s.declared_flops, *s.estimated_memory_bytes,
+                               *s.timed_count});
             (row.parent == npos ? all_ : rows_.items[row.parent].inclusive).add(row.inclusive);
             if (*s.host_ns > longest_host_ns_) longest_host_ns_ = *s.host_ns;
         }
@@ -141,6 +139,22 @@ private:
             }
             if (best) best->shown = true;
         }
+    }
+
+    /// Only the innermost: a path names the open scopes around it.
+    GPUSCOPE_COLD void print_open_scopes() {
+        constexpr size_t max_named = 4;
+        list<text> named;
+        size_t count = 0;
+        for (size_t i = rows_.size(), around = npos; i-- > 0;) {
+            if (!rows_[i].scope->open) continue;
+            if (i != around && ++count <= max_named)
+                out_.memory.append(named, out_.path_within(rows_[i].scope->path, 60));
+            around = rows_[i].parent;
+        }
+        if (count > max_named) out_.memory.append(named, "and {} more", {count - max_named});
+        if (count)
+            out_.line("Scopes still open, timed up to now: {}", {out_.memory.join(named, ", ")});
     }
 
     GPUSCOPE_COLD text rate_beside_peak(double amount, i64 ns, const char* unit,
