@@ -56,6 +56,10 @@ class Errors(unittest.TestCase):
         self.assertEqual(inherited["kernel"]["name"], "wide")
         self.assertEqual(result.report["lost"], NOTHING_LOST)
 
+    def test_a_refused_launch_is_named_when_nested_calls_have_their_own_ids(self) -> None:
+        error = run_cuda("launch name=wide bx=2048", "nested_ids").error("cudaLaunchKernel")
+        self.assertEqual((error["kernel"]["name"], error["suspects"]), ("wide", []))
+
     def test_a_fault_suspects_the_launches_since_the_last_good_wait(self) -> None:
         result = run_cuda(FAULT)
         self.assertEqual(

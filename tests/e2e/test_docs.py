@@ -14,7 +14,9 @@ SOURCES = "".join(
 class Docs(unittest.TestCase):
     def test_the_list_of_reasons_is_whole(self) -> None:
         in_code = set(
-            re.findall(r'"((?:cuda|cupti|opencl|counters|records|doctor)\.[a-z_]+)"', SOURCES)
+            re.findall(
+                r'"((?:cuda|cupti|opencl|counters|records|doctor)\.(?!hpp)[a-z_]+)"', SOURCES
+            )
         )
         rows = re.findall(
             r"^\| `([a-z_.]+)` \| \S.+ \| \S.+ \|$",

@@ -201,7 +201,7 @@ private:
         if (is_sticky(code)) {
             event.kind =
                 is_new_fault(call.context) ? abi::error_kind::fault : abi::error_kind::inherited;
-            if (thread.has_launch) events_.refused(thread.launch_id);
+            if (thread.has_launch) events_.refused(call.correlation_id);
         } else if (kind.does == role::last_error) {
             // Any other code repeats a failure that its own call reported, or a harmless probe.
             if (code != thread.launch_error) return;
@@ -209,7 +209,7 @@ private:
         } else {
             thread.launch_error = runs_kernels(kind) ? code : 0;
             event.has_launch = thread.has_launch;
-            event.launch_id = thread.launch_id;
+            event.launch_id = call.correlation_id;
         }
         events_.failed(event);
     }
