@@ -497,6 +497,10 @@ class Counters(Case):
             "doctor",
         )
 
+    def test_an_older_cupti_than_the_drivers_is_pointed_out(self) -> None:
+        result = run_cuda(WORK, "api=28 fail=cuptiProfilerInitialize:999", COUNTERS)
+        self.expect(result, "unknown", "returned 999", "try CUPTI 13")
+
     def test_restricted_devices(self) -> None:
         cases = [
             (41, "confidentialCompute:1", "devtools"),

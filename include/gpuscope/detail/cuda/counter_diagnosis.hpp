@@ -24,6 +24,8 @@ struct counter_facts {
     i64 discarded = 0;
     /// Other kernels have come without times since sampling began.
     bool spoils_timing = false;
+    /// The driver's CUDA major version, if CUPTI is of an older one; else 0.
+    int newer_driver_major = 0;
 };
 
 /// The driver accepts CAP_PERFMON from release 565.
@@ -196,7 +198,13 @@ GPUSCOPE_COLD inline maybe<reason> diagnose_counters(arena& memory, const counte
     } else {
         why.code = "unknown";
         why.cause = "CUPTI refused them, and the evidence does not say why";
-        why.remedy = "run gpuscope doctor, and try the CUPTI of the toolkit that built the program";
+        why.remedy = facts.newer_driver_major ? memory.format(
+                                                    "try CUPTI {}, the driver's own release: name "
+                                                    "its directory in GPUSCOPE_LIBRARY_PATH",
+                                                    {facts.newer_driver_major})
+                                              : text(
+                                                    "run gpuscope doctor, and try the CUPTI of the "
+                                                    "toolkit that built the program");
     }
     return why;
 }

@@ -123,6 +123,9 @@ private:
         if (device.prepared) return;
         counter_facts facts;
         facts.device = index;
+        const int driver_major = vendor_.facts.driver_version / 1000;
+        if (cuda_version_of_cupti(vendor_.facts.cupti_api_version) / 1000 < driver_major)
+            facts.newer_driver_major = driver_major;
         if (device_code) facts.failed = {"cuptiGetDeviceId", device_code, {}};
         if (!facts.failed && api_.open(memory_, vendor_.facts, facts)) {
             if (const maybe<chip_description> chip =
