@@ -137,7 +137,7 @@ private:
         if (contains(metric, "_sass_")) {
             return memory_.append(
                 facts_.refused_metrics,
-                "{} is counted by patching the kernel, and reads 0 while kernels are traced",
+                "{} is counted by patching the kernel, which gives a false 0 under gpuscope",
                 {metric});
         }
         counter_name counter{metric, metric};
