@@ -110,8 +110,9 @@ private:
         if (busy_.exchange(true)) return false;
         for (os::deadline end(100 * millisecond); launches_in_flight_ > 1 && end.wait();) {
         }
-        if (launches_in_flight_ > 1) busy_ = false;
-        return launches_in_flight_ <= 1;
+        const bool alone = launches_in_flight_ <= 1;  // read once: other threads change it
+        if (!alone) busy_ = false;
+        return alone;
     }
 
     void end_turn() {
