@@ -45,6 +45,8 @@ struct settings {
     bool uses(text backend) const { return named_backends.empty() || names(backend); }
 };
 
+constexpr const char* word_separators = ",;:+| \t\r\n\"'";
+
 /// Without the padding that shells, env files and Windows editors leave around a value.
 GPUSCOPE_COLD inline text unwrap(text value) {
     const text byte_order_mark = "\xef\xbb\xbf";
@@ -65,7 +67,7 @@ GPUSCOPE_COLD inline void parse_mode(arena& memory, text value, settings& parsed
     text off_word;
     list<text> unknown;
     value = unwrap(value);
-    for (text typed; !(typed = next_field(value, ",;:+| \t\r\n\"'")).empty();) {
+    for (text typed; !(typed = next_field(value, word_separators)).empty();) {
         const text word = normalise_word(memory, typed);
         if (is_one_of(word, "0 off false no")) {
             off_word = typed;
@@ -150,7 +152,7 @@ GPUSCOPE_COLD inline text parse_path(arena& memory, text value, text home) {
 
 GPUSCOPE_COLD inline void parse_metrics(arena& memory, text value, settings& parsed) {
     value = unwrap(value);
-    for (text typed; !(typed = next_field(value, ",;:+| \t\r\n\"'")).empty();) {
+    for (text typed; !(typed = next_field(value, word_separators)).empty();) {
         const text metric = normalise_word(memory, typed);
         bool known = false;
         for (const text other : parsed.metrics) known |= other == metric;
