@@ -9,14 +9,18 @@ set(GPUSCOPE_OTHER_VERSIONS_DIR ${PROJECT_SOURCE_DIR}/build/versions CACHE PATH
 function(gpuscope_add_script_test name script)
   add_test(NAME ${name} COMMAND ${GPUSCOPE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${script})
   set(variables
-    PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}
+    PYTHONPATH=${PROJECT_SOURCE_DIR}/tests
     PYTHONDONTWRITEBYTECODE=1
     GPUSCOPE_BUILD_DIR=${PROJECT_BINARY_DIR}
     GPUSCOPE_SANITIZE=${GPUSCOPE_SANITIZE}
     GPUSCOPE_RECORDINGS_DIR=${GPUSCOPE_RECORDINGS_DIR}
     GPUSCOPE_OTHER_VERSIONS_DIR=${GPUSCOPE_OTHER_VERSIONS_DIR})
   if(CUDAToolkit_FOUND)
-    list(APPEND variables GPUSCOPE_TOOLKIT_LIBRARY_DIR=${CUDAToolkit_LIBRARY_DIR}
+    # The nvcc on PATH may be a wrapper script, whose place says nothing of the toolkit's.
+    list(GET CUDAToolkit_INCLUDE_DIRS 0 include_dir)
+    list(APPEND variables GPUSCOPE_TOOLKIT_INCLUDE_DIR=${include_dir}
+                          GPUSCOPE_CUPTI_INCLUDE_DIR=${GPUSCOPE_CUPTI_INCLUDE_DIR}
+                          GPUSCOPE_TOOLKIT_LIBRARY_DIR=${CUDAToolkit_LIBRARY_DIR}
                           GPUSCOPE_NVCC=${CUDAToolkit_NVCC_EXECUTABLE})
   endif()
   set_tests_properties(${name} PROPERTIES
@@ -68,6 +72,9 @@ if(OpenCL_FOUND)
   target_link_libraries(opencl_program_header_only PRIVATE test_runtime OpenCL::OpenCL)
 endif()
 gpuscope_add_script_test(opencl e2e/test_opencl.py)
+
+add_subdirectory(command)
+add_subdirectory(level_zero)
 
 if(GPUSCOPE_HAS_NVCC)
   foreach(name gpu_program gpu_program_per_thread)

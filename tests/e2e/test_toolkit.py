@@ -81,14 +81,10 @@ class OneNvccLine(unittest.TestCase):
 
 class Declarations(unittest.TestCase):
     def test_they_match_each_releases_headers(self) -> None:
-        toolkit = Path(NVCC).resolve().parent.parent
-        for release in [toolkit, *OTHER_CUPTIS]:
+        own = Path(os.environ["GPUSCOPE_CUPTI_INCLUDE_DIR"])
+        for release in [own, *(path / "include" for path in OTHER_CUPTIS)]:
             with self.subTest(str(release)):
-                folders = (
-                    release / "include",
-                    toolkit / "include",
-                    toolkit / "extras/CUPTI/include",
-                )
+                folders = (release, os.environ["GPUSCOPE_TOOLKIT_INCLUDE_DIR"])
                 line = [
                     "c++",
                     "-std=c++17",
