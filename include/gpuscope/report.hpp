@@ -86,6 +86,15 @@ struct device_row {
     device_limits limits;
 };
 
+struct counter_row {
+    /// The same for all vendors where the quantity is; otherwise equal to `metric`.
+    text name;
+    text metric;
+    /// For one launch, on average.
+    double value = 0;
+    std::int64_t samples = 0;
+};
+
 /// `host_ns` and `peak_bytes` include child scopes; the other figures leave them out.
 struct scope_row {
     /// Empty for work outside every scope.
@@ -119,6 +128,8 @@ struct scope_row {
     maybe<double> declared_flops;
     /// Device memory traffic of its kernels, scaled up from the launches that counters sampled.
     maybe<double> estimated_memory_bytes;
+    /// Where the device was sampled over time: averages while this scope's own kernels ran.
+    list<counter_row> counters;
 };
 
 struct extent {
@@ -131,15 +142,6 @@ struct occupancy_estimate {
     text limit;
     /// Were the grid large enough.
     std::int64_t blocks_per_unit = 0;
-};
-
-struct counter_row {
-    /// The same for all vendors where the quantity is; otherwise equal to `metric`.
-    text name;
-    text metric;
-    /// For one launch, on average.
-    double value = 0;
-    std::int64_t samples = 0;
 };
 
 struct shape_row {

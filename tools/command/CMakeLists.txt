@@ -5,9 +5,8 @@ if(NOT GPUSCOPE_CLI11_INCLUDE_DIR OR NOT GPUSCOPE_JSON_INCLUDE_DIR)
   return()
 endif()
 
-add_executable(gpuscope_command
-  main.cpp child_process.cpp doctor.cpp doctor_output.cpp probe.cpp probe_cuda.cpp probe_opencl.cpp
-  system_info.cpp)
+add_executable(gpuscope_command main.cpp child_process.cpp)
+add_subdirectory(doctor)
 set_target_properties(gpuscope_command PROPERTIES OUTPUT_NAME gpuscope CXX_VISIBILITY_PRESET hidden)
 target_include_directories(gpuscope_command SYSTEM PRIVATE
   ${GPUSCOPE_CLI11_INCLUDE_DIR} ${GPUSCOPE_JSON_INCLUDE_DIR})
@@ -16,6 +15,6 @@ target_link_libraries(gpuscope_command PRIVATE gpuscope::gpuscope)
 # Probes open libgpuscope at run time, in a child process.
 add_dependencies(gpuscope_command gpuscope_shared)
 file(RELATIVE_PATH installed_library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(SOURCE probe.cpp PROPERTY COMPILE_DEFINITIONS
+target_compile_definitions(gpuscope_command PRIVATE
   GPUSCOPE_LIBRARY_NAME="libgpuscope.so.${PROJECT_VERSION_MAJOR}"
   GPUSCOPE_LIBRARY_DIR="${installed_library_dir}")

@@ -3,8 +3,8 @@
 #include <cstdio>
 #include <gpuscope/version.hpp>
 
-#include "doctor.hpp"
-#include "probe.hpp"
+#include "doctor/doctor.hpp"
+#include "doctor/probe.hpp"
 
 namespace {
 

@@ -85,7 +85,7 @@ GPUSCOPE_COLD inline void parse_mode(arena& memory, text value, settings& parsed
         } else if (!is_one_of(word, "1 on true yes trace") && unknown.size() < 8) {
             memory.append(unknown, "\"{}\"", {slice(typed, 0, 40)});
         }
-        if (is_one_of(word, "trace level_zero")) {
+        if (word == "trace") {
             memory.append(parsed.complaints,
                           "GPUSCOPE={} is not part of release {}; the rest applies",
                           {word, GPUSCOPE_VERSION});

@@ -171,6 +171,7 @@ private:
         real("declared_bytes", row.declared_bytes);
         real("declared_flops", row.declared_flops);
         real("estimated_memory_bytes", row.estimated_memory_bytes);
+        if (!row.counters.empty()) rows("counters", row.counters);
     }
 
     GPUSCOPE_COLD void members(const shape_row& row) {

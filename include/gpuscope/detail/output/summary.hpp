@@ -3,6 +3,7 @@
 
 #include "explanations.hpp"
 #include "kernel_table.hpp"
+#include "scope_counters.hpp"
 #include "scope_table.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -24,6 +25,7 @@ public:
         print_errors(out_, report_.errors);
         print_findings();
         scope_table(out_, report_).print();
+        print_scope_counters(out_, report_);
         kernel_table(out_, report_).print();
         print_transfers();
         print_concurrency();

@@ -13,6 +13,13 @@ GPUSCOPE_NOINLINE inline i64 steady_ns() {
     return now.tv_sec * second + now.tv_nsec;
 }
 
+/// Not slewed to follow a time server. Level Zero gives host times on this clock.
+GPUSCOPE_NOINLINE inline i64 raw_steady_ns() {
+    timespec now{};
+    ::clock_gettime(CLOCK_MONOTONIC_RAW, &now);
+    return now.tv_sec * second + now.tv_nsec;
+}
+
 #if defined(__x86_64__)
 inline u64 read_cycle_counter() { return __builtin_ia32_rdtsc(); }
 inline u64 rough_cycles_per_us() { return 3000; }

@@ -20,6 +20,20 @@ GPUSCOPE_COLD inline maybe<text> variable(const char* name) {
 
 GPUSCOPE_COLD inline text variable_or_empty(const char* name) { return *variable(name); }
 
+#if defined(_WIN32)
+constexpr bool on_windows = true;
+#else
+constexpr bool on_windows = false;
+#endif
+
+/// Races with other threads that read variables, so call it only while starting. Null unsets.
+GPUSCOPE_COLD inline void set_variable(const char* name, const char* value) {
+    value ? ::setenv(name, value, 1) : ::unsetenv(name);
+}
+
+/// Handlers run in reverse order of their registration.
+inline void at_exit(void (*handler)()) { std::atexit(handler); }
+
 inline i64 process_id() { return ::getpid(); }
 
 inline text program_name() { return program_invocation_short_name; }

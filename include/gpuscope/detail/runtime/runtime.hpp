@@ -8,10 +8,9 @@
 
 #include "../analysis/findings.hpp"
 #include "../core/report_builder.hpp"
-#include "../cuda/backend.hpp"
-#include "../opencl/backend.hpp"
 #include "../output/report_json.hpp"
 #include "../output/summary.hpp"
+#include "backends.hpp"
 #include "owned_report.hpp"
 #include "report_file.hpp"
 
@@ -23,8 +22,7 @@ public:
 
     GPUSCOPE_COLD explicit runtime(const raw_settings& raw)
         : options_(parse_settings(memory_, raw)) {
-        memory_.append(backends_) = new cuda::cuda_backend(core);
-        memory_.append(backends_) = new opencl::opencl_backend(core);
+        backends_ = make_backends(memory_, core);
         describe_process();
         file_.choose(options_.out, process_);
     }

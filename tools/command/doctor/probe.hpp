@@ -31,9 +31,6 @@ finding start_gpuscope(const char* mode);
 /// capability must have been used successfully.
 finding finish_gpuscope(text backend, text capability, bool expect_work);
 
-finding probe_cuda(const std::string& part, int device);
-finding probe_opencl(const std::string& part, int device);
-
 int run_probe(const std::string& name, int device);
 
 }  // namespace gpuscope::command

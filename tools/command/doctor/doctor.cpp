@@ -8,7 +8,8 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
-#include "child_process.hpp"
+#include "../child_process.hpp"
+#include "backends.hpp"
 #include "probe.hpp"
 
 namespace gpuscope::command {
@@ -16,7 +17,6 @@ namespace {
 
 using namespace detail;
 
-constexpr const char* backends[] = {"cuda", "opencl"};
 constexpr const char* capability_names[] = {"driver", "tracing", "kernels", "counters"};
 
 class doctor {
@@ -25,17 +25,17 @@ public:
         : exam_(exam), memory_(exam.memory), timeout_seconds_(timeout_seconds) {}
 
     /// A capability whose foundation is missing gets that reason instead of a probe.
-    void examine(text backend) {
-        const bool is_cuda = backend == "cuda";
+    void examine(const examined_backend& examined) {
+        const text backend = examined.name;
         const finding driver = probe(backend, "driver");
-        for (const text detail : driver.details)
-            exam_.add_fact(is_cuda ? "Driver" : "OpenCL", detail);
+        for (const text detail : driver.details) exam_.add_fact(examined.driver_label, detail);
         add(backend, "driver", driver);
 
         finding tracing = driver;
-        if (!driver.why && is_cuda) {
+        if (!driver.why && examined.library_label) {
             tracing = probe(backend, "library");
-            for (const text detail : tracing.details) exam_.add_fact("CUPTI", detail);
+            for (const text detail : tracing.details)
+                exam_.add_fact(examined.library_label, detail);
         }
         if (!tracing.why) tracing = probe(backend, "tracing");
         add(backend, "tracing", tracing);
@@ -133,15 +133,14 @@ std::vector<std::pair<text, text>> parse_requirements(arena& memory,
             text word = normalise_word(memory, typed);
             const text backend = next_field(word, ".:/");
             const text capability = slice(word, 1);
-            if (std::count(std::begin(backends), std::end(backends), backend) == 0 ||
-                std::count(std::begin(capability_names), std::end(capability_names), capability) ==
-                    0) {
-                throw std::invalid_argument(memory
-                                                .format("--require does not know \"{}\"; it takes "
-                                                        "cuda or opencl, a dot, and driver, "
-                                                        "tracing, kernels or counters",
-                                                        {printable(memory, slice(typed, 0, 60))})
-                                                .data());
+            if (!find_backend(backend) || std::count(std::begin(capability_names),
+                                                     std::end(capability_names), capability) == 0) {
+                throw std::invalid_argument(
+                    memory
+                        .format("--require does not know \"{}\"; it takes {}, a dot, and driver, "
+                                "tracing, kernels or counters",
+                                {printable(memory, slice(typed, 0, 60)), backend_names})
+                        .data());
             }
             required.emplace_back(backend, capability);
         }
@@ -158,7 +157,7 @@ int run_doctor(const doctor_options& options) {
     const auto required = parse_requirements(exam.memory, options.required);
     describe_system(exam);
     doctor examiner(exam, options.timeout_seconds);
-    for (const char* const backend : backends) examiner.examine(backend);
+    for (const examined_backend& backend : examined_backends) examiner.examine(backend);
     std::fputs((options.json ? examination_as_json(exam) : examination_as_text(exam)).c_str(),
                stdout);
     if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");

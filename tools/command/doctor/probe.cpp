@@ -5,7 +5,8 @@
 #include <gpuscope/detail/platform/libraries.hpp>
 #include <stdexcept>
 
-#include "child_process.hpp"
+#include "../child_process.hpp"
+#include "backends.hpp"
 
 namespace gpuscope::command {
 namespace {
@@ -86,10 +87,9 @@ finding finish_gpuscope(text backend, text capability, bool expect_work) {
 
 int run_probe(const std::string& name, int device) {
     const size_t dot = name.find('.');
-    const std::string backend = name.substr(0, dot);
-    if (dot == npos || (backend != "cuda" && backend != "opencl"))
-        throw std::invalid_argument("no such probe: " + name);
-    send((backend == "cuda" ? probe_cuda : probe_opencl)(name.substr(dot + 1), device));
+    const examined_backend* const backend = find_backend(string_view(name).substr(0, dot));
+    if (dot == npos || !backend) throw std::invalid_argument("no such probe: " + name);
+    send(backend->probe(name.substr(dot + 1), device));
     std::_Exit(0);  // a vendor's teardown is not what was asked about
 }
 

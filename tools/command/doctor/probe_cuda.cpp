@@ -2,7 +2,7 @@
 #include <gpuscope/detail/cuda/driver_diagnosis.hpp>
 #include <gpuscope/detail/cuda/loader.hpp>
 
-#include "probe.hpp"
+#include "backends.hpp"
 
 namespace gpuscope::command {
 namespace {

@@ -4,28 +4,13 @@
 #include <fstream>
 #include <gpuscope/detail/cuda/remedies.hpp>
 
+#include "backends.hpp"
 #include "doctor.hpp"
 
 namespace gpuscope::command {
 namespace {
 
 using namespace detail;
-
-/// Only these, since the output gets pasted in public.
-constexpr const char* relevant_variables[] = {"GPUSCOPE_LIBRARY_PATH",
-                                              "GPUSCOPE_METRICS",
-                                              "CUDA_VISIBLE_DEVICES",
-                                              "CUDA_DEVICE_ORDER",
-                                              "CUDA_HOME",
-                                              "CUDA_PATH",
-                                              "CUDA_INJECTION64_PATH",
-                                              "NVIDIA_VISIBLE_DEVICES",
-                                              "NVIDIA_DRIVER_CAPABILITIES",
-                                              "OPENCL_LAYERS",
-                                              "OCL_ICD_VENDORS",
-                                              "OCL_ICD_FILENAMES",
-                                              "LD_LIBRARY_PATH",
-                                              "LD_PRELOAD"};
 
 void describe_os(examination& exam) {
     arena& memory = exam.memory;

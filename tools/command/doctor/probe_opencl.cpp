@@ -3,7 +3,7 @@
 #include <gpuscope/detail/platform/machine.hpp>
 #include <stdexcept>
 
-#include "probe.hpp"
+#include "backends.hpp"
 
 namespace gpuscope::command {
 namespace {

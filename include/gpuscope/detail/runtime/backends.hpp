@@ -1,0 +1,16 @@
+// The one place that knows every vendor.
+#pragma once
+
+#include "../cuda/backend.hpp"
+#include "../opencl/backend.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+
+GPUSCOPE_COLD inline list<backend*> make_backends(arena& memory, collector& core) {
+    list<backend*> backends;
+    memory.append(backends) = new cuda::cuda_backend(core);
+    memory.append(backends) = new opencl::opencl_backend(core);
+    return backends;
+}
+
+GPUSCOPE_END_DETAIL
