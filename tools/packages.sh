@@ -41,3 +41,12 @@ want_version() {
   micromamba create -q -y --no-deps -c conda-forge -p "$PWD/$folder" "$@" >/dev/null ||
     rm -rf "$folder"
 }
+
+# Sets Wine up in the given build folder, and keeps its server running until this script ends.
+start_wine() {
+  export WINEPREFIX=$PWD/$1/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe=' LC_ALL=C.UTF-8
+  mkdir -p "$WINEPREFIX"
+  /usr/lib/wine/wineserver -p || true
+  trap '/usr/lib/wine/wineserver -k' EXIT
+  /usr/lib/wine/wine64 wineboot >/dev/null 2>&1
+}

@@ -2,7 +2,7 @@
 // <gpuscope.hpp> instead, which adds the runtime. Nothing here throws.
 #pragma once
 
-#include <cstddef>
+#include <stddef.h>
 
 #include "detail/base/compiler.hpp"
 #include "detail/base/runtime_table.hpp"

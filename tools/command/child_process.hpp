@@ -1,26 +1,50 @@
+// Starting other processes, and telling how they ended.
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace gpuscope::command {
 
-/// The descriptor on which a child answers. Vendor libraries print to the standard ones.
-constexpr int answer_descriptor = 3;
-
-struct child_result {
-    std::string answer;
-    bool timed_out = false;
+struct ending {
     /// 0 unless a signal ended it.
     int signal = 0;
-    int exit_code = 0;
+    std::int32_t exit_code = 0;
+};
+
+/// Whether a signal or an unhandled exception ended it.
+bool is_death(ending how);
+
+/// As "was killed by SIGFPE (usually an integer division by zero)".
+std::string describe(ending how);
+
+struct child_result {
+    ending how;
+    bool timed_out = false;
+    /// All that it passed to `send_answer`.
+    std::string answer;
 };
 
 /// Runs this program again with `arguments`, and kills it and its children after `timeout_seconds`.
 child_result run_self(std::vector<std::string> arguments, double timeout_seconds);
 
-/// As "SIGFPE (Floating point exception)".
-std::string describe_signal(int signal);
+/// In a child of `run_self`. The standard streams will not do: vendor libraries print to them.
+void send_answer(std::string_view part);
+
+struct foreground_result {
+    ending how;
+    std::int64_t pid = 0;
+    /// Why it could not be started; `how` then has the exit code that a shell would give.
+    std::string error;
+};
+
+/// Runs a program with our standard streams, passes signals on to it, and waits for it.
+foreground_result run_in_foreground(std::vector<std::string> arguments);
+
+/// Ends this process so that its parent sees the same.
+[[noreturn]] void end_like(ending how);
 
 std::string own_path();
 

@@ -1,10 +1,10 @@
 // libgpuscope: the runtime compiled once, and the home of the OpenCL layer.
-#include <cstdlib>
 #include <gpuscope.hpp>
 
 #include "library.hpp"
 
 extern "C" GPUSCOPE_EXPORT const char* gpuscope_library_version() noexcept {
+    gpuscope::detail::on_module_load();
     return GPUSCOPE_VERSION;
 }
 
@@ -19,18 +19,21 @@ const char* name_ourselves_to_opencl() {
     const gpuscope::text others = os::variable_or_empty("OPENCL_LAYERS");
     if (!contains(others, path)) {
         const gpuscope::text layers =
-            others.empty() ? path : memory->format("{}:{}", {others, path});
-        ::setenv("OPENCL_LAYERS", layers.data(), 1);
+            others.empty() ? path : memory->format("{}{}{}", {others, os::list_separator, path});
+        os::set_variable("OPENCL_LAYERS", layers.data());
     }
     return path.data();
 }
 
-__attribute__((constructor(102))) void offer_opencl_layer() {
+bool offer_opencl_layer() noexcept {
     guarded([] {
         if (const auto* const runtime = gpuscope::library::opencl_runtime()) {
             runtime->offered(GPUSCOPE_WITH_OPENCL ? name_ourselves_to_opencl() : nullptr);
         }
     });
+    return true;
 }
+
+const bool offered = offer_opencl_layer();
 
 }  // namespace

@@ -3,7 +3,11 @@
 #include <gpuscope/detail/core/events.hpp>
 #include <gpuscope/scope.hpp>
 
+#if defined(_WIN32)
+#define GPUSCOPE_EXPORT  // exports.def names them
+#else
 #define GPUSCOPE_EXPORT __attribute__((visibility("default")))
+#endif
 
 namespace gpuscope::library {
 

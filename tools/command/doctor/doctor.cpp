@@ -101,15 +101,14 @@ private:
             if (message.is_object()) return read_finding(message);
         }
 
-        const text ending =
-            child.timed_out ? memory_.format("was stopped after {} s", {timeout_seconds_})
-            : child.signal  ? memory_.format("was killed by {}", {describe_signal(child.signal)})
-                            : memory_.format("exited with status {}", {child.exit_code});
+        const text how_it_ended = child.timed_out
+                                      ? memory_.format("was stopped after {} s", {timeout_seconds_})
+                                      : memory_.copy(string_view(describe(child.how)));
         return failure(
             child.timed_out ? "doctor.timeout" : "doctor.crashed",
             memory_.format("the probe {} at this step: {}",
                            {child.timed_out ? "hung" : "died", step}),
-            memory_.format("the {} probe {}", {name, ending}),
+            memory_.format("the {} probe {}", {name, how_it_ended}),
             part == "counters" ? "a program that asks for counters would probably do the same"
             : part == "driver" ? "any program that uses this driver would probably do the same"
                                : "a program run with GPUSCOPE=1 would probably do the same",

@@ -3,9 +3,11 @@
 #include <cstdlib>
 #include <gpuscope/detail/output/report_json.hpp>
 #include <gpuscope/detail/platform/libraries.hpp>
+#include <gpuscope/detail/platform/process.hpp>
 #include <stdexcept>
 
 #include "../child_process.hpp"
+#include "../library_file.hpp"
 #include "backends.hpp"
 
 namespace gpuscope::command {
@@ -14,7 +16,7 @@ namespace {
 using namespace detail;
 
 /// Lines are told apart by the record separator, since the JSON has line breaks of its own.
-void send(std::string message) { os::write_all(answer_descriptor, string_view(message += '\x1e')); }
+void send(std::string message) { send_answer(message += '\x1e'); }
 
 void send(const finding& found) {
     capability_row row;
@@ -53,18 +55,12 @@ finding failure(const char* code, text cause, text evidence, text effect, text r
 
 finding start_gpuscope(const char* mode) {
     arena& memory = probe_memory();
-    ::setenv("GPUSCOPE", memory.format("{},quiet", {mode}).data(), 1);
-    ::unsetenv("GPUSCOPE_OUT");
-    ::unsetenv("GPUSCOPE_FILTER");
-    const std::string program = own_path();
-    text path = GPUSCOPE_LIBRARY_NAME;
-    for (const char* const directory : {"../lib", GPUSCOPE_LIBRARY_DIR}) {
-        const text beside = memory.format("{}/{}/" GPUSCOPE_LIBRARY_NAME,
-                                          {directory_of(string_view(program)), directory});
-        if (os::exists(beside.data())) path = os::real_path(memory, beside.data());
-    }
+    os::set_variable("GPUSCOPE", memory.format("{},quiet", {mode}).data());
+    os::set_variable("GPUSCOPE_OUT", nullptr);
+    os::set_variable("GPUSCOPE_FILTER", nullptr);
     text error;
-    if (os::library::open(memory, path.data(), error)) return {};
+    // Asking waits for its back ends.
+    if (os::library::open(memory, library_file(memory).data(), error) && enabled()) return {};
     return failure("doctor.no_library", "libgpuscope, which the checks use, will not load", error,
                    "tracing could not be checked", "install the command together with libgpuscope");
 }

@@ -1,4 +1,5 @@
 #include <gpuscope/detail/core/settings.hpp>
+#include <gpuscope/detail/cuda/devices.hpp>
 #include <gpuscope/detail/cuda/driver_diagnosis.hpp>
 #include <gpuscope/detail/cuda/loader.hpp>
 
@@ -20,7 +21,7 @@ list<text> library_path() {
     raw_settings raw;
     raw.mode = "1";
     raw.library_path = os::variable_or_empty("GPUSCOPE_LIBRARY_PATH");
-    raw.home = os::variable_or_empty("HOME");
+    raw.home = os::home_directory();
     return parse_settings(probe_memory(), raw).library_path;
 }
 
@@ -85,7 +86,7 @@ private:
         announce(with_counters_ ? std::string(name) + " with counters on" : name);
         constexpr int not_found = 500;
         int (*function)(Arguments...) = nullptr;
-        const int code = os::library::loaded("libcuda.so.1").resolve(function, name)
+        const int code = os::library::loaded(cuda::file_names.driver).resolve(function, name)
                              ? function(arguments...)
                              : not_found;
         if (code != 0) failed_ = vendor_.driver_failure(name, code);
@@ -100,7 +101,11 @@ private:
         const bool known =
             call("cuDeviceGetAttribute", &major, cuda::attribute::compute_major, device) &&
             call("cuDeviceGetAttribute", &minor, cuda::attribute::compute_minor, device);
-        return memory_.format(known ? "{}, compute capability {}.{}" : "{}", {name, major, minor});
+        const text described =
+            memory_.format(known ? "{}, compute capability {}.{}" : "{}", {name, major, minor});
+        const text model = os::on_windows ? cuda::driver_model(vendor_.driver, device) : text();
+        return model.empty() ? described
+                             : memory_.format("{}, driver model {}", {described, model});
     }
 
     bool run_kernel(int device) {

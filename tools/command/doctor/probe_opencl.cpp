@@ -23,8 +23,11 @@ public:
         const char* const effect = "OpenCL programs cannot run here";
         text error;
         if (!open(error)) {
-            return failure("opencl.no_loader", "no OpenCL loader was found", error, effect,
-                           "install one (Debian: ocl-icd-libopencl1) and a driver for your device");
+            return failure(
+                "opencl.no_loader", "no OpenCL loader was found", error, effect,
+                os::on_windows
+                    ? "install your GPU's driver, which brings one"
+                    : "install one (Debian: ocl-icd-libopencl1) and a driver for your device");
         }
         finding found;
         for (const auto& [platform, device] : list_devices()) {
@@ -36,11 +39,12 @@ public:
         if (found.devices.empty()) {
             const bool in_container =
                 os::gather_machine_facts(os::in_kubernetes()).container != os::container_kind::none;
-            found = failure(
-                "opencl.no_device", "no OpenCL driver offers a device",
-                failed_.empty() ? text("the loader lists no device") : failed_, effect,
-                memory_.format("install your GPU's OpenCL driver{}, or pocl-opencl-icd for the CPU",
-                               {in_container ? " and pass the GPU into the container" : ""}));
+            found =
+                failure("opencl.no_device", "no OpenCL driver offers a device",
+                        failed_.empty() ? text("the loader lists no device") : failed_, effect,
+                        memory_.format("install your GPU's OpenCL driver{}{}",
+                                       {in_container ? " and pass the GPU into the container" : "",
+                                        os::on_windows ? "" : ", or pocl-opencl-icd for the CPU"}));
         }
         const text loader = os::module_path_of(memory_, loader_.symbol("clGetPlatformIDs"));
         memory_.append(found.details, os::real_path(memory_, loader.data()));
@@ -68,7 +72,8 @@ public:
 private:
     bool open(text& error) {
         announce("opening the OpenCL loader");
-        loader_ = os::library::open(memory_, "libOpenCL.so.1", error);
+        loader_ =
+            os::library::open(memory_, os::on_windows ? "OpenCL.dll" : "libOpenCL.so.1", error);
         return static_cast<bool>(loader_);
     }
 

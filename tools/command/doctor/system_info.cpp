@@ -1,17 +1,46 @@
-#include <sys/utsname.h>
-
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <gpuscope/detail/cuda/remedies.hpp>
 
 #include "backends.hpp"
 #include "doctor.hpp"
 
+#if !defined(_WIN32)
+#include <sys/utsname.h>
+#endif
+
 namespace gpuscope::command {
 namespace {
 
 using namespace detail;
 
+#if defined(_WIN32)
+void describe_setting(examination& exam, const char* key, const char* name, const char* meaning) {
+    const maybe<i64> value = os::registry_number(key, name);
+    exam.add_fact(
+        "Registry",
+        exam.memory.format(
+            "{} is {} in HKLM\\{}; {}",
+            {name, value ? exam.memory.format("{}", {*value}) : text("not set"), key, meaning}));
+}
+
+void describe_os(examination& exam) {
+    struct {
+        u32 size, major, minor, build, platform;
+        wchar_t service_pack[128];
+    } version{sizeof version, 0, 0, 0, 0, {}};
+    // GetVersionEx answers by the program's manifest instead.
+    if (const auto ask = os::find_export<long(void*)>(L"ntdll.dll", "RtlGetVersion")) ask(&version);
+    exam.add_fact("OS", exam.memory.format("Windows {}.{} build {}, {}",
+                                           {version.major, version.minor, version.build,
+                                            os::is_elevated() ? "elevated" : "not elevated"}));
+    describe_setting(exam, cuda::counter_permission_key, "RmProfilingAdminOnly",
+                     "0 lets all users read counters");
+    describe_setting(exam, R"(SOFTWARE\NVIDIA Corporation\GPUDebugger)", "EnableInterface",
+                     "it concerns debuggers, not profiling");
+}
+#else
 void describe_os(examination& exam) {
     arena& memory = exam.memory;
     const os::machine_facts machine = os::gather_machine_facts(os::in_kubernetes());
@@ -28,9 +57,11 @@ void describe_os(examination& exam) {
                    machine.root ? "root" : "an ordinary user"}));
 }
 
+#endif
+
 /// 0 when `root` holds no toolkit.
 int toolkit_version(text root) {
-    std::ifstream header(std::string(root.view()) + "/include/cuda.h");
+    std::ifstream header(std::filesystem::u8path(root.view()) / "include/cuda.h");
     for (std::string line; std::getline(header, line);) {
         const text version = trim(after(string_view(line), "#define CUDA_VERSION "));
         if (!version.empty()) return static_cast<int>(*parse_integer(version));
@@ -50,9 +81,8 @@ void describe_toolkits(examination& exam) {
                       memory.format("CUDA {}, {}{}",
                                     {cuda::describe_version(memory, version), root, remark}));
     };
-    for (text rest = os::variable_or_empty("PATH"), directory;
-         !(directory = next_field(rest, ":")).empty();) {
-        const text compiler = memory.format("{}/nvcc", {directory});
+    for (const text directory : os::program_search_path(memory)) {
+        const text compiler = os::path_in(memory, directory, os::on_windows ? "nvcc.exe" : "nvcc");
         if (os::exists(compiler.data()))
             add(directory_of(directory_of(os::real_path(memory, compiler.data()))), " (on PATH)");
     }
@@ -60,10 +90,11 @@ void describe_toolkits(examination& exam) {
     for (const char* const name : {"CUDA_HOME", "CUDA_PATH"}) {
         if (const maybe<text> root = os::variable(name)) add(*root, "");
     }
-    for (const text root : os::find_files(memory, "/usr/local/cuda*")) add(root, "");
+    for (const text root : cuda::usual_toolkits(memory)) add(root, "");
     for (const text root : roots) {
-        for (const char* const folder : {"lib64", "extras/CUPTI/lib64"}) {
-            const text pattern = memory.format("{}/{}/libcupti.so.??", {root, folder});
+        for (const char* const folder : {"lib64", "extras/CUPTI/lib64", "extras/CUPTI/lib/x64"}) {
+            const text pattern = memory.format(
+                "{}/{}/{}", {root, folder, os::on_windows ? "cupti64_*.dll" : "libcupti.so.??"});
             for (const text path : os::find_files(memory, pattern.data())) {
                 exam.add_fact("Toolkit", memory.format("has CUPTI at {}",
                                                        {os::real_path(memory, path.data())}));

@@ -11,7 +11,8 @@
 #endif
 
 #if defined(__GNUC__)
-#define GPUSCOPE_HIDDEN __attribute__((visibility("hidden")))
+#define GPUSCOPE_LIKELY(condition) __builtin_expect(condition, 1)
+#define GPUSCOPE_ALLOW_C_LIBRARY
 #define GPUSCOPE_ALWAYS_INLINE __attribute__((always_inline)) inline
 #define GPUSCOPE_NOINLINE __attribute__((noinline))
 // Generating code dominates the cost of including the runtime, and cold code is cheap to generate.
@@ -22,10 +23,18 @@
 #define GPUSCOPE_COLD __attribute__((cold, noinline))
 #endif
 #else
+#define GPUSCOPE_LIKELY(condition) (condition)
+// Microsoft's library marks some standard functions as deprecated.
+#define GPUSCOPE_ALLOW_C_LIBRARY __pragma(warning(suppress : 4996))
+#define GPUSCOPE_ALWAYS_INLINE __forceinline
+#define GPUSCOPE_NOINLINE __declspec(noinline)
+#define GPUSCOPE_COLD __declspec(noinline)
+#endif
+
+#if defined(_WIN32)
 #define GPUSCOPE_HIDDEN
-#define GPUSCOPE_ALWAYS_INLINE inline
-#define GPUSCOPE_NOINLINE
-#define GPUSCOPE_COLD
+#else
+#define GPUSCOPE_HIDDEN __attribute__((visibility("hidden")))
 #endif
 
 #define GPUSCOPE_CONCAT_TOKENS(a, b) a##b

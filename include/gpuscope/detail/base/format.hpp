@@ -12,6 +12,9 @@
 #if !defined(FMT_VERSION) && !defined(FMT_HEADER_ONLY) && !defined(FMT_SHARED) && \
     !defined(GPUSCOPE_FMT_LINKED)
 #define FMT_HEADER_ONLY 1
+#if defined(_MSC_VER) && !defined(FMT_UNICODE)
+#define FMT_UNICODE 0  // else fmt wants the flag /utf-8, which our ASCII patterns do not need
+#endif
 #if defined(__NVCC__) && !__has_include(<fmt/base.h>)
 #define FMT_CONSTEVAL  // as C++20, nvcc rejects fmt 9's checks of its own format strings
 #endif
@@ -22,6 +25,18 @@
 #include <fmt/core.h>  // before fmt 11 this lighter header declares vformat
 #else
 #error "gpuscope needs fmt's headers, release 9 or later. On Debian: apt-get install libfmt-dev"
+#endif
+
+// Without 128-bit integers, as under nvcc, fmt 12.2.0 uses an operator that it does not define.
+#if FMT_VERSION == 120200 && !FMT_USE_INT128
+FMT_BEGIN_NAMESPACE
+namespace detail {
+template <class = void>
+constexpr uint128 operator~(const uint128& value) {
+    return {~value.high(), ~value.low()};
+}
+}  // namespace detail
+FMT_END_NAMESPACE
 #endif
 
 GPUSCOPE_BEGIN_DETAIL

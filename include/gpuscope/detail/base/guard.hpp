@@ -6,6 +6,10 @@
 
 #include "types.hpp"
 
+#if defined(_WIN32)
+#include "../platform/windows/api.hpp"
+#endif
+
 GPUSCOPE_BEGIN_DETAIL
 
 /// Set while this thread runs our code, which may call back into the host (its operator new) or a
@@ -15,10 +19,25 @@ inline thread_local bool inside_gpuscope = false;
 /// How many steps were given up, nearly always for lack of memory. The report says so.
 inline std::atomic<i64> abandoned_steps{0};
 
-/// Runs `step` so that neither an exception nor a change of errno reaches the host.
+/// Puts back the error codes that the host may be about to read.
+struct saved_errors {
+    int number = errno;
+#if defined(_WIN32)
+    win32::dword last_error = win32::GetLastError();
+
+    ~saved_errors() {
+        errno = number;
+        win32::SetLastError(last_error);
+    }
+#else
+    ~saved_errors() { errno = number; }
+#endif
+};
+
+/// Runs `step` so that neither an exception nor a change of error codes reaches the host.
 template <class Step>
 GPUSCOPE_ALWAYS_INLINE void guarded(Step step) noexcept {
-    const int saved_errno = errno;
+    const saved_errors saved;
     const bool was_inside = inside_gpuscope;
     inside_gpuscope = true;
 #if defined(__cpp_exceptions)
@@ -31,7 +50,6 @@ GPUSCOPE_ALWAYS_INLINE void guarded(Step step) noexcept {
     step();
 #endif
     inside_gpuscope = was_inside;
-    errno = saved_errno;
 }
 
 GPUSCOPE_END_DETAIL

@@ -2,14 +2,14 @@
 // releases and by different compilers, so these layouts hold C types only and grow at the end.
 #pragma once
 
-#include <cstddef>
+#include <stddef.h>
 
 namespace gpuscope::abi {
 
 /// The constant record of one GPUSCOPE_SCOPE.
 struct scope_site {
     const char* name;
-    std::size_t name_size;
+    size_t name_size;
     const char* file;
     int line;
     /// The runtime's copy of the name. An address would not do as a key: plugins get unloaded.
@@ -21,9 +21,9 @@ struct shared_report {
     const void* values;
     unsigned values_layout;
     const char* summary;
-    std::size_t summary_size;
+    size_t summary_size;
     const char* json;
-    std::size_t json_size;
+    size_t json_size;
     void (*retain)(shared_report*) noexcept;
     void (*release)(shared_report*) noexcept;
 };
@@ -31,10 +31,10 @@ struct shared_report {
 struct layer_table;
 
 struct runtime_table {
-    std::size_t size;
+    size_t size;
     /// Both return the token for `leave`, or null when there is nothing to leave.
     void* (*enter_site)(scope_site*) noexcept;
-    void* (*enter_named)(const char* name, std::size_t size, const void* parent, const char* file,
+    void* (*enter_named)(const char* name, size_t size, const void* parent, const char* file,
                          int line) noexcept;
     void (*leave)(void* token) noexcept;
     const void* (*current)() noexcept;

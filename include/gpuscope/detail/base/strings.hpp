@@ -55,12 +55,30 @@ GPUSCOPE_COLD inline text after(text whole, text marker) {
     return at == npos ? text() : slice(whole, at + marker.size());
 }
 
+/// The value on the `name:` line of a file such as those under /proc; empty without one.
+GPUSCOPE_COLD inline text field_of(text content, text name) {
+    for (text line; !(line = next_field(content, "\n")).empty();) {
+        if (trim(next_field(line, ":")) == name) return trim(slice(line, 1));
+    }
+    return {};
+}
+
+constexpr char lower_case(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c; }
+
+GPUSCOPE_COLD inline bool equal_but_for_case(text a, text b) {
+    size_t at = 0;
+    if (a.size() != b.size()) return false;
+    while (at < a.size() && lower_case(a.data()[at]) == lower_case(b.data()[at])) ++at;
+    return at == a.size();
+}
+
+/// Either slash counts, since a report may have been made on another system.
 GPUSCOPE_COLD inline text file_name_of(text path) {
-    return slice(path, path.view().rfind('/') + 1);
+    return slice(path, path.view().find_last_of("/\\") + 1);
 }
 
 GPUSCOPE_COLD inline text directory_of(text path) {
-    const size_t slash = path.view().rfind('/');
+    const size_t slash = path.view().find_last_of("/\\");
     return slash == npos ? text(".") : slice(path, 0, slash);
 }
 

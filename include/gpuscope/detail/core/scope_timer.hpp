@@ -22,9 +22,11 @@ public:
     void stop() { stopped_.store(true, std::memory_order_relaxed); }
     bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
 
+    bool is_unlocked() { return os::is_free(mutex_); }
+
     GPUSCOPE_ALWAYS_INLINE scope_frame* enter(abi::scope_site& site) noexcept {
-        thread_scopes* const thread = this_thread.scopes;
-        const auto* const name = static_cast<const scope_name*>(os::load_acquire(site.interned));
+        thread_scopes* const thread = this_thread;
+        const auto* const name = static_cast<const scope_name*>(load_acquire(site.interned));
         if (thread && name) {
             scope_node* const node = thread->find(thread->innermost().path, *name);
             if (node) return thread->open(*node, clock_);
@@ -34,7 +36,7 @@ public:
 
     GPUSCOPE_ALWAYS_INLINE scope_frame* enter(text name, scope_path* parent, const char* file,
                                               int line) noexcept {
-        if (thread_scopes* const thread = this_thread.scopes) {
+        if (thread_scopes* const thread = this_thread) {
             const scope_path* const innermost = thread->innermost().path;
             const u64 hash = hash_bytes(name.data(), name.size());
             scope_node* const node = thread->find(
@@ -48,27 +50,24 @@ public:
 
     GPUSCOPE_ALWAYS_INLINE void leave(scope_frame& frame) noexcept {
         const u64 now = clock_.now();
-        if (frame.owner == this_thread.scopes) {
+        if (frame.owner == this_thread) {
             frame.owner->close(frame, now);
         } else {
             leave_on_another_thread(frame, now);
         }
     }
 
-    scope_path& current() noexcept {
-        return this_thread.scopes ? *this_thread.scopes->innermost().path : root();
-    }
+    scope_path& current() noexcept { return this_thread ? *this_thread->innermost().path : root(); }
 
     void trace_lead_up_to_launch(lead_up& trail) {
-        if (this_thread.scopes) this_thread.scopes->trace_lead_up_to_launch(clock_.now(), trail);
+        if (this_thread) this_thread->trace_lead_up_to_launch(clock_.now(), trail);
     }
 
     void declare_work(double bytes, double flops) noexcept {
-        if (!this_thread.scopes && !stopped() && !inside_gpuscope)
-            guarded([this] { adopt_thread(); });
-        if (!this_thread.scopes) return;
+        if (!this_thread && !stopped() && !inside_gpuscope) guarded([this] { adopt_thread(); });
+        if (!this_thread) return;
         constexpr double limit = 1e30;  // also false for NaN
-        scope_node& node = this_thread.scopes->innermost();
+        scope_node& node = this_thread->innermost();
         if (bytes > 0 && bytes < limit) node.declared_bytes.add(bytes);
         if (flops > 0 && flops < limit) node.declared_flops.add(flops);
     }
@@ -118,21 +117,16 @@ public:
     };
 
 private:
-    struct thread_link {
-        thread_scopes* scopes;
-        scope_timer* timer;
-    };
-
     static constexpr u64 never = ~u64{0};
-    static inline thread_local thread_link this_thread{};
+    static inline thread_local thread_scopes* this_thread = nullptr;
 
     GPUSCOPE_COLD scope_frame* enter_first_time(abi::scope_site& site,
                                                 scope_path* parent) noexcept {
         scope_frame* frame = nullptr;
         if (stopped() || inside_gpuscope) return frame;
         guarded([&] {
-            if (!this_thread.scopes) adopt_thread();
-            thread_scopes& thread = *this_thread.scopes;
+            if (!this_thread) adopt_thread();
+            thread_scopes& thread = *this_thread;
             scope_node& innermost = thread.innermost();
             if (!parent && innermost.path->other) {
                 innermost.calls.add(1);  // its time is running already
@@ -147,10 +141,10 @@ private:
         const os::lock held(mutex_);
         const scope_name* name =
             paths_.intern({site.name, site.name_size}, hash_bytes(site.name, site.name_size));
-        os::store_release(site.interned, name);
+        store_release<const void*>(site.interned, name);
         scope_path& path = paths_.child(parent, name, site.file, site.line);
-        scope_node* const known = this_thread.scopes->find(&parent, *path.name);
-        return known ? *known : this_thread.scopes->add(parent, *path.name, path);
+        scope_node* const known = this_thread->find(&parent, *path.name);
+        return known ? *known : this_thread->add(parent, *path.name, path);
     }
 
     /// As coroutines do. The owner's counters are not ours to write.
@@ -174,16 +168,17 @@ private:
             thread->forget_history();
         } else {
             thread = new thread_scopes(root(), clock_.rough_ticks_per_us());
+            thread->timer = this;
             thread->next = threads_;
             threads_ = thread;
         }
-        this_thread = {thread, this};
+        this_thread = thread;
         exit_hook_.arm(thread);
     }
 
     GPUSCOPE_COLD static void on_thread_exit(void* scopes) noexcept {
-        scope_timer& timer = *this_thread.timer;
-        this_thread.scopes = nullptr;
+        scope_timer& timer = *static_cast<thread_scopes*>(scopes)->timer;
+        this_thread = nullptr;
         if (timer.stopped()) return;
         const os::lock held(timer.mutex_);
         static_cast<thread_scopes*>(scopes)->next_idle = timer.idle_;

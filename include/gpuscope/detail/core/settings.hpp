@@ -3,6 +3,7 @@
 
 #include "../base/arena.hpp"
 #include "../base/strings.hpp"
+#include "../platform/system.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -57,8 +58,7 @@ GPUSCOPE_COLD inline text unwrap(text value) {
 GPUSCOPE_COLD inline text normalise_word(arena& memory, text word) {
     std::string normal(word.view());
     for (char& c : normal) {
-        if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-        if (c == '-') c = '_';
+        c = c == '-' ? '_' : lower_case(c);
     }
     return memory.copy(normal);
 }
@@ -146,7 +146,8 @@ GPUSCOPE_COLD inline void parse_interval(arena& memory, text value, settings& pa
 /// A quoted ~ reaches us unexpanded.
 GPUSCOPE_COLD inline text parse_path(arena& memory, text value, text home) {
     const text path = unwrap(value);
-    const bool in_home = !home.empty() && (path == "~" || starts_with(path, "~/"));
+    const bool in_home =
+        !home.empty() && (path == "~" || starts_with(path, "~/") || starts_with(path, "~\\"));
     return in_home ? memory.format("{}{}", {home, slice(path, 1)}) : memory.copy(path);
 }
 
@@ -180,7 +181,8 @@ GPUSCOPE_COLD inline settings parse_settings(arena& memory, const raw_settings& 
     for (text rest = raw.filter, glob; !(glob = next_field(rest, ",;\n")).empty();) {
         if (!unwrap(glob).empty()) memory.append(parsed.filter, memory.copy(unwrap(glob)));
     }
-    for (text rest = raw.library_path, entry; !(entry = next_field(rest, ":;\n")).empty();) {
+    for (text rest = raw.library_path, entry;
+         !(entry = next_field(rest, os::on_windows ? ";\n" : ":;\n")).empty();) {
         const text directory = parse_path(memory, entry, raw.home);
         if (!directory.empty()) memory.append(parsed.library_path, directory);
     }

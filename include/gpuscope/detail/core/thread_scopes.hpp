@@ -31,6 +31,7 @@ struct scope_node {
     scope_node* next = nullptr;
 };
 
+class scope_timer;
 class thread_scopes;
 
 struct scope_frame {
@@ -154,6 +155,7 @@ public:
         }
     }
 
+    scope_timer* timer = nullptr;
     /// Guarded by the scope timer's lock.
     thread_scopes* next = nullptr;
     thread_scopes* next_idle = nullptr;

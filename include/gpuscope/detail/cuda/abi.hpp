@@ -60,6 +60,7 @@ constexpr int unknown = 999;
 namespace attribute {
 constexpr int kilohertz = 13;
 constexpr int multiprocessors = 16;
+constexpr int tcc_driver = 35;
 constexpr int memory_kilohertz = 36;
 constexpr int memory_bus_bits = 37;
 constexpr int threads_per_multiprocessor = 39;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <cstdlib>
 
 #include "../core/backend.hpp"
 #include "../core/vendor_lane.hpp"
@@ -73,7 +72,7 @@ private:
     /// Exit handlers run in reverse, so this one comes before the driver's teardown. The report is
     /// printed later, after static destructors.
     GPUSCOPE_COLD void on_first_context() override {
-        std::atexit([] {
+        os::at_exit([] {
             guarded([] {
                 if (instance->events.core.running()) instance->stop(false);
             });
@@ -100,7 +99,7 @@ private:
     GPUSCOPE_COLD bool shows_sign(arena& memory) const {
         return vendor_.facts.driver_was_loaded || initialised_by_program_ || session_.saw_cuda() ||
                os::nvcc_major_in_process() ||
-               !os::find_module(os::loaded_modules(memory), "libcudart").empty();
+               !os::find_module(os::loaded_modules(memory), file_names.runtime).empty();
     }
 
     GPUSCOPE_COLD void describe_counters(arena& memory, const system_facts& system,
@@ -199,7 +198,10 @@ private:
             const auto capability =
                 static_cast<int>(*describe_device(driver, device, events).compute_capability);
             if (!capability) continue;
+            const bool display_model =
+                os::on_windows && starts_with(driver_model(driver, device), "WDDM");
             const os::lock held(mutex_);
+            run_.display_model |= display_model;
             if (!run_.oldest_device || capability < run_.oldest_device)
                 run_.oldest_device = capability;
             if (capability > run_.newest_device) run_.newest_device = capability;

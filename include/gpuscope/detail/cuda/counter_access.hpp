@@ -23,8 +23,9 @@ public:
         }
         // CUPTI opens these by bare name, and so can miss or mismatch the ones beside it.
         const text directory = directory_of(os::real_path(memory, library.cupti_path.data()));
-        for (const char* const name : {"libnvperf_host.so", "libnvperf_target.so"}) {
-            const text sibling = memory.format("{}/{}", {directory, name});
+        for (text rest = file_names.companions; !rest.empty();) {
+            const char* const name = memory.copy(next_field(rest, " ")).data();
+            const text sibling = os::path_in(memory, directory, name);
             if (os::library::loaded(name) || !facts.missing_library.empty()) continue;
             os::library::open(memory, os::exists(sibling.data()) ? sibling.data() : name,
                               facts.missing_library);

@@ -36,6 +36,7 @@ GPUSCOPE_COLD inline bool accepts_perfmon(const system_facts& system) {
 
 GPUSCOPE_COLD inline bool has_counter_privilege(const system_facts& system) {
     const os::machine_facts& machine = system.machine;
+    if (machine.windows) return machine.root;
     return !machine.user_namespace &&
            (machine.cap_sys_admin || (machine.cap_perfmon && accepts_perfmon(system)));
 }
@@ -47,6 +48,14 @@ GPUSCOPE_COLD inline text counter_permission_remedy(arena& memory, const system_
                "Counters and "
                "allow all users; it needs Windows 11 and driver 525 or later, and may still be "
                "refused";
+    }
+    if (machine.windows && system.counters_admin_only == 0)
+        return "all users are allowed already, so restart Windows for that to take effect";
+    if (machine.windows) {
+        return memory.format(
+            "{}open NVIDIA Control Panel > Developer > Manage GPU Performance Counters and allow "
+            "all users",
+            {machine.root ? "" : "start the program with Run as administrator, or "});
     }
     const char* privilege = "run with sudo, or ";
     if (machine.user_namespace || has_counter_privilege(system)) {
@@ -76,6 +85,8 @@ GPUSCOPE_COLD inline text predict_counter_access(arena& memory, const system_fac
     if (system.machine.wsl2) {
         return "Counters are off; under WSL2 they probably need NVIDIA Control Panel's permission.";
     }
+    if (system.machine.windows && system.counters_admin_only != 0 && !system.machine.root)
+        return "Counters are off, and would probably be refused without Run as administrator.";
     if (system.counters_admin_only == 1 && system.machine.capabilities_known &&
         !has_counter_privilege(system)) {
         return memory.format(
@@ -90,10 +101,16 @@ GPUSCOPE_COLD inline void explain_counter_permission(arena& memory, const system
     const os::machine_facts& machine = system.machine;
     if (system.counters_admin_only) {
         memory.append(why.evidence, "RmProfilingAdminOnly is {}", {*system.counters_admin_only});
+    } else if (machine.windows) {
+        memory.append(why.evidence, "RmProfilingAdminOnly is not set in HKLM\\{}",
+                      {counter_permission_key});
     } else if (!machine.wsl2) {
         memory.append(why.evidence, "/proc/driver/nvidia/params could not be read");
     }
-    if (machine.user_namespace) {
+    if (machine.windows) {
+        memory.append(why.evidence,
+                      machine.root ? "the process is elevated" : "the process is not elevated");
+    } else if (machine.user_namespace) {
         memory.append(why.evidence,
                       "the process is in a user namespace, whose capabilities do not count");
     } else if (machine.capabilities_known && !machine.wsl2) {
@@ -116,11 +133,13 @@ GPUSCOPE_COLD inline void explain_busy_counters(arena& memory, const counter_fac
     } else if (system.machine.container != os::container_kind::none) {
         memory.append(why.evidence, "a container hides the host's processes");
     }
-    const bool is_profiler = rival_seen && !contains_one_of(facts.rival_process, "dcgm hostengine");
+    const bool is_profiler = rival_seen ? !contains_one_of(facts.rival_process, "dcgm hostengine")
+                                        : system.machine.windows;
     why.code = "counters.busy";
-    why.cause =
-        memory.format("probably {} holds them, and there is one set for the machine",
-                      {rival_seen ? facts.rival_process : text("DCGM or another profiler")});
+    why.cause = memory.format("probably {} holds them, and there is one set for the machine",
+                              {rival_seen    ? facts.rival_process
+                               : is_profiler ? text("another profiler")
+                                             : text("DCGM or another profiler")});
     why.remedy = is_profiler ? text("let that profiler finish")
                              : memory.format("run dcgmi profile --pause{}, and --resume afterwards",
                                              {where_driver_lives(system.machine)});
@@ -184,9 +203,8 @@ GPUSCOPE_COLD inline maybe<reason> diagnose_counters(arena& memory, const counte
         memory.append(why.evidence, facts.missing_library);
         why.code = "counters.library_missing";
         why.cause = "a part of CUPTI that counters need is missing";
-        why.remedy =
-            "install the whole of CUPTI: libnvperf_host.so and libnvperf_target.so belong beside "
-            "it";
+        why.remedy = memory.format("install the whole of CUPTI: these belong beside it: {}",
+                                   {file_names.companions});
     } else if (!code) {
         return explain_partial_counters(memory, facts);
     } else if (code == cupti_code::not_supported || code == cupti_code::legacy_profiler) {

@@ -39,6 +39,11 @@ public:
             return memory_.format("Two copies of CUPTI are loaded, and only one can trace: {}.",
                                   {memory_.join(system_.cupti_copies, " and ")});
         }
+        if (library_.better_cupti.empty() && run_.display_model) {
+            return "Windows schedules this GPU's work in batches (driver model WDDM or MCDM), "
+                   "which adds to queue delay and idle time. Where the GPU allows it, nvidia-smi "
+                   "-dm 1 selects TCC.";
+        }
         if (library_.better_cupti.empty()) return {};
         return memory_.format("The program had loaded {}; {} suits its CUDA release better.",
                               {library_.cupti_path, library_.better_cupti});
@@ -126,7 +131,8 @@ private:
             return conclude("cupti.too_old", "the only CUPTI is older than release 12",
                             how_to_use(release));
         }
-        see("no libcupti.so.12 or .13 in {}", {memory_.join(empty_places, ", ")});
+        see("no {} in {}", {system_.machine.windows ? "cupti64_*.dll" : "libcupti.so.12 or .13",
+                            memory_.join(empty_places, ", ")});
         return conclude("cupti.not_found", "CUPTI, NVIDIA's tracing library, was not found",
                         how_to_use(release));
     }
@@ -193,9 +199,11 @@ private:
     GPUSCOPE_COLD reason no_answer() {
         why_.effect = "the latest GPU work is missing, so totals are lower bounds";
         if (run_.could_not_start_thread) {
-            see("pthread_create failed", {});
+            see(system_.machine.windows ? "_beginthreadex failed" : "pthread_create failed", {});
             return conclude("unknown", "no thread could be started to fetch CUPTI's records",
-                            "raise the limit on threads or memory (ulimit -u, ulimit -v)");
+                            system_.machine.windows
+                                ? "free some memory, or use fewer threads"
+                                : "raise the limit on threads or memory (ulimit -u, ulimit -v)");
         }
         see("{} had not returned by its deadline", {run_.stuck_in});
         see_versions();

@@ -13,6 +13,14 @@ constexpr i64 lanes_per_unit(i64 capability) {
     return capability <= 80 ? 64 : 128;
 }
 
+/// As nvidia-smi names it on Windows; empty when the driver does not say.
+GPUSCOPE_COLD inline text driver_model(const driver_api& driver, int device) {
+    int is_tcc = 0;
+    if (!driver.get_attribute || driver.get_attribute(&is_tcc, attribute::tcc_driver, device) != 0)
+        return {};
+    return is_tcc ? "TCC" : "WDDM or MCDM";
+}
+
 GPUSCOPE_COLD inline device_limits describe_device(const driver_api& driver, int device,
                                                    channel& events) {
     const auto ask = [&](int what) {

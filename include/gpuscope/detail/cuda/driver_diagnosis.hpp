@@ -37,6 +37,7 @@ public:
         see(code_is_known ? describe_failure(memory_, failed_)
                           : text("the program tried to initialise CUDA, which never came up"));
         if (failed_.code == driver_code::stub_library) return stub_driver();
+        if (is_linux_driver_in_wsl2()) return shadowed();
         if (failed_.code == driver_code::system_driver_mismatch ||
             failed_.code == driver_code::compat_not_supported) {
             return mismatch(true);
@@ -50,7 +51,7 @@ public:
             return no_device(false);
         }
         if (versions_differ() && !is_compat_driver()) return mismatch(false);
-        if (!system_.machine.wsl2 && (system_.control_node_error || !system_.device_node_count)) {
+        if (has_device_files() && (system_.control_node_error || !system_.device_node_count)) {
             return no_device(false);
         }
         return unknown();
@@ -69,6 +70,14 @@ private:
     }
 
     text library_version() const { return after(file_name_of(driver_file_), "libcuda.so."); }
+    bool has_device_files() const { return !system_.machine.wsl2 && !system_.machine.windows; }
+
+    /// The library that Windows provides has no driver release in its name.
+    GPUSCOPE_COLD bool is_linux_driver_in_wsl2() const {
+        text version = library_version();
+        return system_.machine.wsl2 && *parse_integer(next_field(version, ".")) >= 100;
+    }
+
     bool is_compat_driver() const { return contains(driver_file_, "/compat"); }
 
     GPUSCOPE_COLD bool versions_differ() const {
@@ -82,7 +91,7 @@ private:
         const bool has_module = !system_.kernel_module_version.empty();
         if (has_module) see("kernel module {} is loaded", {system_.kernel_module_version});
         const char* const pass_gpu_in = how_to_pass_gpu_in(system_.machine);
-        const bool is_broken = !starts_with(library_.driver_error, "libcuda.so.1: cannot open");
+        const bool is_broken = !os::library::is_absent(file_names.driver, library_.driver_error);
         if (is_broken) {
             why_.remedy = memory_.format("remove that file, or reinstall the NVIDIA driver{}",
                                          {where_driver_lives(system_.machine)});
@@ -123,6 +132,19 @@ private:
                                           : "install the NVIDIA driver"});
         return conclude("cuda.stub_driver", true,
                         "the loaded libcuda is the toolkit's stub, which is only for linking");
+    }
+
+    GPUSCOPE_COLD reason shadowed() {
+        see("the library is {}", {driver_file_});
+        see(system_.wsl_driver_present ? "Windows provides /usr/lib/wsl/lib/libcuda.so.1"
+                                       : "/usr/lib/wsl/lib has no libcuda.so.1");
+        why_.remedy = memory_.format(
+            "remove the Linux driver packages from WSL2: libcuda must come from /usr/lib/wsl/lib{}",
+            {system_.wsl_driver_present
+                 ? ""
+                 : "; install the NVIDIA driver on Windows, then run wsl --shutdown"});
+        return conclude("cuda.driver_mismatch", true,
+                        "a Linux driver inside WSL2 shadows the one from Windows");
     }
 
     GPUSCOPE_COLD reason mismatch(bool certain) {
@@ -184,13 +206,17 @@ private:
             return conclude("cuda.no_device", certain,
                             "this user may not open the GPU's device files");
         }
-        if (!system_.machine.wsl2) see("GPUs under /dev: {}", {system_.device_node_count});
+        if (has_device_files()) see("GPUs under /dev: {}", {system_.device_node_count});
         if (pass_gpu_in && !system_.device_node_count) {
             why_.remedy = pass_gpu_in;
         } else if (system_.machine.wsl2) {
             why_.remedy =
                 "check that nvidia-smi lists a GPU on Windows, update the driver there, then run "
                 "wsl --shutdown";
+        } else if (system_.machine.windows) {
+            why_.remedy =
+                "see in Device Manager whether the GPU is enabled and working, and reinstall its "
+                "driver";
         } else if (system_.kernel_module_version.empty()) {
             see("no NVIDIA kernel module is loaded");
             why_.remedy =

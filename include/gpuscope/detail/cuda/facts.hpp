@@ -4,6 +4,7 @@
 #include "../platform/libraries.hpp"
 #include "../platform/machine.hpp"
 #include "abi.hpp"
+#include "library_names.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 namespace cuda {
@@ -62,7 +63,13 @@ struct run_facts {
     int oldest_device = 0;
     int newest_device = 0;
     i64 missing_records = 0;
+    /// Some GPU is under the Windows display driver model, not TCC.
+    bool display_model = false;
 };
+
+/// Under HKEY_LOCAL_MACHINE.
+constexpr const char* counter_permission_key =
+    R"(SYSTEM\CurrentControlSet\Services\nvlddmkm\Global\NVTweak)";
 
 /// Apart from the rest, because reading variables races with a program that sets one.
 struct environment_facts {
@@ -115,15 +122,18 @@ GPUSCOPE_COLD inline system_facts gather_system_facts(arena& memory,
     facts.control_node_error = os::access_error("/dev/nvidiactl");
     facts.device_node_count = static_cast<i64>(os::find_files(memory, "/dev/nvidia[0-9]*").size());
     facts.wsl_driver_present = os::exists("/usr/lib/wsl/lib/libcuda.so.1");
-    facts.counters_admin_only = parse_integer(os::field_of(
+    facts.counters_admin_only = parse_integer(field_of(
         os::read_small_file(memory, "/proc/driver/nvidia/params"), "RmProfilingAdminOnly"));
+    if (os::on_windows)
+        facts.counters_admin_only =
+            os::registry_number(counter_permission_key, "RmProfilingAdminOnly");
     for (const text path : os::loaded_modules(memory)) {
         const text name = file_name_of(path);
-        if (starts_with(name, "libcupti")) memory.append(facts.cupti_copies, path);
+        if (is_cupti(path)) memory.append(facts.cupti_copies, path);
         if (facts.rival_module.empty() &&
             contains_one_of(name,
                             "ToolsInjection cuda-injection sanitizer-collection "
-                            "libtorch_cpu libtensorflow libcudadebugger libproton")) {
+                            "torch_cpu libtensorflow cudadebugger libproton")) {
             facts.rival_module = path;
         }
     }

@@ -37,26 +37,27 @@ public:
     static constexpr int newest_major = 13;
 
     loader(arena& memory, list<text> library_path, libraries& result)
-        : memory_(memory), library_path_(library_path), result_(result), facts_(result.facts) {}
+        : memory_(memory), result_(result), facts_(result.facts) {
+        for (const text directory : library_path)
+            memory.append(library_path_, os::absolute_path(memory, directory));
+    }
 
     /// Makes no call that initialises CUDA. False unless the driver answers.
     GPUSCOPE_COLD bool open_driver() {
         modules_ = os::loaded_modules(memory_);
-        const text runtime = after(os::find_module(modules_, "libcudart"), ".so.");
-        facts_.runtime_major = runtime.empty()
-                                   ? os::nvcc_major_in_process()
-                                   : static_cast<int>(*parse_integer(slice(runtime, 0, 2)));
+        facts_.runtime_major = major_in_name(os::find_module(modules_, file_names.runtime));
+        if (!facts_.runtime_major) facts_.runtime_major = os::nvcc_major_in_process();
 
-        os::library driver = os::library::loaded("libcuda.so.1");
+        os::library driver = os::library::loaded(file_names.driver);
         facts_.driver_was_loaded = static_cast<bool>(driver);
         for (const text directory : library_path_) {
-            const text path = memory_.format("{}/libcuda.so.1", {directory});
+            const text path = os::path_in(memory_, directory, file_names.driver);
             if (!driver && os::exists(path.data())) {
                 driver = os::library::open(memory_, path.data(), facts_.driver_error);
             }
         }
         if (!driver && facts_.driver_error.empty()) {
-            driver = os::library::open(memory_, "libcuda.so.1", facts_.driver_error);
+            driver = os::library::open(memory_, file_names.driver, facts_.driver_error);
         }
         if (!driver) return false;
 
@@ -64,7 +65,8 @@ public:
         GPUSCOPE_DRIVER_FUNCTIONS(GPUSCOPE_RESOLVE)
 #undef GPUSCOPE_RESOLVE
         if (!result_.driver.get_version) {
-            facts_.driver_error = "libcuda.so.1 has no cuDriverGetVersion";
+            facts_.driver_error =
+                memory_.format("{} has no cuDriverGetVersion", {file_names.driver});
             return false;
         }
         facts_.driver_path = path_of(driver, "cuDriverGetVersion");
@@ -115,6 +117,36 @@ private:
 
     GPUSCOPE_COLD text soname(int major) { return memory_.format("libcupti.so.{}", {major}); }
 
+    GPUSCOPE_COLD list<text> all_cuptis_in(text directory) {
+        const text pattern =
+            os::path_in(memory_, directory, os::on_windows ? "cupti64_*.dll" : "libcupti.so.*");
+        return os::find_files(memory_, pattern.data());
+    }
+
+    /// The latest of that major version; empty without one.
+    GPUSCOPE_COLD text cupti_in(text directory, int major) {
+        text found;
+        if constexpr (os::on_windows) {
+            for (const text path : all_cuptis_in(directory)) {
+                if (major_in_name(path) == major) found = path;
+            }
+        } else {
+            const text path = os::path_in(memory_, directory, soname(major));
+            if (os::exists(path.data())) found = path;
+        }
+        return found;
+    }
+
+    GPUSCOPE_COLD os::library loaded_cupti(int major) {
+        if constexpr (os::on_windows) {
+            for (const text path : modules_) {
+                if (is_cupti(path) && major_in_name(path) == major)
+                    return os::library::loaded(path.data());
+            }
+        }
+        return os::library::loaded(soname(major).data());
+    }
+
     GPUSCOPE_COLD text path_of(os::library library, const char* symbol) {
         return os::module_path_of(memory_, library.symbol(symbol));
     }
@@ -132,23 +164,18 @@ private:
     }
 
     GPUSCOPE_COLD void list_directories() {
-        const char* const toolkit = "lib64 extras/CUPTI/lib64 targets/*/lib";
-        const char* const python =
-            "lib/python3*/site-packages/nvidia/cu13/lib "
-            "lib/python3*/site-packages/nvidia/cuda_cupti/lib";
-        const text runtime = os::find_module(modules_, "libcudart");
+        const text runtime = os::find_module(modules_, file_names.runtime);
         if (!runtime.empty()) {
             runtime_directory_ = memory_.copy(directory_of(runtime));
-            add_directories(runtime_directory_, ". ../extras/CUPTI/lib64 ../../cuda_cupti/lib");
+            add_directories(runtime_directory_, file_names.beside_runtime);
         }
-        add_directories(os::variable_or_empty("CUDA_HOME"), toolkit);
-        add_directories(os::variable_or_empty("CUDA_PATH"), toolkit);
-        add_directories(os::variable_or_empty("CONDA_PREFIX"), "lib targets/*/lib");
-        add_directories(os::variable_or_empty("CONDA_PREFIX"), python);
-        add_directories(os::variable_or_empty("VIRTUAL_ENV"), python);
-        add_directories("/usr/local/cuda", toolkit);
-        add_directories("/usr/local/cuda-*", toolkit);
-        add_directories("/opt/cuda", toolkit);
+        add_directories(os::variable_or_empty("CUDA_HOME"), file_names.in_toolkit);
+        add_directories(os::variable_or_empty("CUDA_PATH"), file_names.in_toolkit);
+        add_directories(os::variable_or_empty("CONDA_PREFIX"), file_names.in_conda);
+        add_directories(os::variable_or_empty("CONDA_PREFIX"), file_names.in_python);
+        add_directories(os::variable_or_empty("VIRTUAL_ENV"), file_names.in_python);
+        for (const text root : usual_toolkits(memory_))
+            add_directories(root, file_names.in_toolkit);
     }
 
     GPUSCOPE_COLD bool note(text place, outcomes outcome, text detail = {}) {
@@ -159,36 +186,36 @@ private:
         return false;
     }
 
-    bool cupti_is_in_process() const { return !os::find_module(modules_, "libcupti").empty(); }
+    bool cupti_is_in_process() const {
+        return !os::find_module(modules_, file_names.cupti).empty();
+    }
 
     /// A second copy would compete with the first for the driver's one subscription.
     GPUSCOPE_COLD bool reuse_loaded_cupti(const int (&majors)[2]) {
         facts_.cupti_was_loaded = true;
         for (const int major : majors) {
-            const os::library loaded = os::library::loaded(soname(major).data());
+            const os::library loaded = loaded_cupti(major);
             if (!loaded) continue;
             if (major != majors[0]) find_better(majors[0]);
             const text path = path_of(loaded, "cuptiGetVersion");
             return major > driver_major() ? note(path, outcomes::too_new) : adopt(loaded, path);
         }
         find_better(majors[0]);
-        note_release(os::find_module(modules_, "libcupti"));
+        note_release(os::find_module(modules_, file_names.cupti));
         return false;
     }
 
     GPUSCOPE_COLD void find_better(int major) {
         for (const list<text>& directories : {library_path_, usual_directories_}) {
             for (const text directory : directories) {
-                const text path = memory_.format("{}/{}", {directory, soname(major)});
-                if (facts_.better_cupti.empty() && os::exists(path.data()))
-                    facts_.better_cupti = path;
+                if (facts_.better_cupti.empty()) facts_.better_cupti = cupti_in(directory, major);
             }
         }
     }
 
     GPUSCOPE_COLD bool try_directory(text directory, int major) {
-        const text path = memory_.format("{}/{}", {directory, soname(major)});
-        if (!os::exists(path.data())) return note(directory, outcomes::absent);
+        const text path = cupti_in(directory, major);
+        if (path.empty()) return note(directory, outcomes::absent);
         if (major > driver_major()) return note(path, outcomes::too_new);
         text error;
         const os::library opened = os::library::open(memory_, path.data(), error);
@@ -197,11 +224,19 @@ private:
 
     GPUSCOPE_COLD bool try_system_search(int major) {
         if (major > driver_major()) return false;
+        if constexpr (os::on_windows) {
+            // The name changes with each release, so Windows cannot do this search itself.
+            for (const text directory : os::program_search_path(memory_)) {
+                if (!cupti_in(directory, major).empty() && try_directory(directory, major))
+                    return true;
+            }
+            return note("the program's folder and PATH", outcomes::absent);
+        }
         const text name = soname(major);
         text error;
         const os::library opened = os::library::open(memory_, name.data(), error);
         if (opened) return adopt(opened, path_of(opened, "cuptiGetVersion"));
-        return starts_with(error, memory_.format("{}: cannot open", {name}))
+        return os::library::is_absent(name, error)
                    ? note("the system's library path", outcomes::absent)
                    : note(name, outcomes::would_not_load, error);
     }
@@ -217,17 +252,20 @@ private:
 #undef GPUSCOPE_REQUIRE
 #undef GPUSCOPE_RESOLVE
         if (missing)
-            return note(path.empty() ? text("libcupti") : path, outcomes::lacks_symbol, missing);
+            return note(path.empty() ? text("CUPTI") : path, outcomes::lacks_symbol, missing);
+        // A DLL's name does not tell a release that is later than those we know.
+        u32 version = 0;
+        if (os::on_windows && api.get_version(&version) == cupti_code::success &&
+            cuda_version_of_cupti(version) / 1000 > newest_major)
+            return note(path, outcomes::too_new);
         result_.cupti = api;
         facts_.cupti_path = path;
         return true;
     }
 
-    /// Names that hold a year, as libcupti.so.2025.3.1 does, tell nothing.
     GPUSCOPE_COLD void note_release(text path) {
-        text version = after(file_name_of(path), ".so.");
-        const i64 major = *parse_integer(next_field(version, "."));
-        if (major > newest_major && major < 2000) {
+        const int major = major_in_name(path);
+        if (major > newest_major) {
             note(path, outcomes::too_new);
         } else if (facts_.cupti_was_loaded || (major && major < oldest_major)) {
             note(path, outcomes::too_old);
@@ -236,8 +274,7 @@ private:
 
     GPUSCOPE_COLD void note_other_releases(list<text> directories) {
         for (const text directory : directories) {
-            const text pattern = memory_.format("{}/libcupti.so.*", {directory});
-            for (const text path : os::find_files(memory_, pattern.data())) note_release(path);
+            for (const text path : all_cuptis_in(directory)) note_release(path);
         }
     }
 

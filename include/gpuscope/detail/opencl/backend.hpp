@@ -3,10 +3,10 @@
 #pragma once
 
 #include <atomic>
-#include <cstdlib>
 
 #include "../core/backend.hpp"
 #include "../platform/libraries.hpp"
+#include "../platform/process.hpp"
 #include "diagnosis.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -32,7 +32,7 @@ public:
     GPUSCOPE_COLD backend_status status(arena& memory) override {
         const list<text> modules = os::loaded_modules(memory);
         layer_facts facts;
-        facts.loader = os::find_module(modules, "libOpenCL");
+        facts.loader = os::find_module(modules, loader_name);
         facts.attached = attached_;
         facts.has_library = has_library_;
         if (const char* const path = offered_) facts.offered = path;
@@ -101,6 +101,7 @@ public:
     }
 
 private:
+    static constexpr text loader_name = os::on_windows ? "OpenCL.dll" : "libOpenCL";
     static inline opencl_backend* instance = nullptr;
 
     template <class Step>
@@ -111,7 +112,7 @@ private:
     /// Exit handlers run in reverse, and the driver has registered its own by now.
     GPUSCOPE_COLD void stop_before_driver_exits() {
         if (exit_handler_set_.exchange(true)) return;
-        std::atexit([] {
+        os::at_exit([] {
             if (!inside_gpuscope) if_running([](channel&) { instance->stop(false); });
         });
     }
@@ -124,7 +125,8 @@ private:
     /// Every driver exports this function, as does the loader.
     GPUSCOPE_COLD static text find_driver(arena& memory, list<text> modules) {
         for (const text path : modules) {
-            if (starts_with(file_name_of(path), "libOpenCL")) continue;
+            if (equal_but_for_case(slice(file_name_of(path), 0, loader_name.size()), loader_name))
+                continue;
             const os::library library = os::library::loaded(path.data());
             void* const entry = library ? library.symbol("clGetExtensionFunctionAddress") : nullptr;
             if (entry && os::module_path_of(memory, entry) == path) return path;

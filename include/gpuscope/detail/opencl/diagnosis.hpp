@@ -3,6 +3,7 @@
 
 #include "../../report.hpp"
 #include "../base/arena.hpp"
+#include "../platform/system.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 namespace opencl {
@@ -28,9 +29,7 @@ GPUSCOPE_COLD inline maybe<reason> diagnose(arena& memory, const layer_facts& fa
     memory.append(why.evidence, "the program has loaded {}", {facts.loader});
     if (!facts.has_library) {
         why.cause = "OpenCL is traced by a layer in libgpuscope, which is not loaded";
-        why.remedy =
-            "link the program to gpuscope::shared, or set OPENCL_LAYERS to the path of "
-            "libgpuscope.so";
+        why.remedy = "link the program to gpuscope::shared, or start it with gpuscope run";
     } else if (facts.offered.empty()) {
         why.cause = "this libgpuscope was built without its OpenCL layer";
         why.remedy = "install the OpenCL headers (Debian: opencl-c-headers) and build it again";
@@ -43,10 +42,12 @@ GPUSCOPE_COLD inline maybe<reason> diagnose(arena& memory, const layer_facts& fa
             "probably the OpenCL loader has no support for layers, or was called before "
             "libgpuscope started";
         why.remedy = memory.format(
-            "put ocl-icd 2.3 or later (Debian: ocl-icd-libopencl1) first on the library path, and "
-            "set "
-            "OPENCL_LAYERS={} before the program starts",
-            {facts.offered});
+            "{}, and set OPENCL_LAYERS={} before the program starts",
+            {os::on_windows
+                 ? "run without elevation, under which the loader ignores layers; update OpenCL.dll"
+                 : "put ocl-icd 2.3 or later (Debian: ocl-icd-libopencl1) first on the library "
+                   "path",
+             facts.offered});
     }
     return why;
 }

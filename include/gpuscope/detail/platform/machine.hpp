@@ -10,6 +10,7 @@ enum class container_kind { none, docker, podman, kubernetes };
 
 struct machine_facts {
     container_kind container = container_kind::none;
+    bool windows = false;
     bool wsl2 = false;
     /// Whether the capabilities below could be read.
     bool capabilities_known = false;
@@ -17,8 +18,35 @@ struct machine_facts {
     bool cap_perfmon = false;
     /// Capabilities held inside a user namespace mean nothing to a driver.
     bool user_namespace = false;
+    /// On Windows, elevated.
     bool root = false;
 };
+
+#if defined(_WIN32)
+inline bool is_elevated() {
+    struct {
+        unsigned char revision, count, authority[6];
+        u32 parts[2];
+    } administrators{1, 2, {0, 0, 0, 0, 0, 5}, {32, 544}};
+    int is_member = 0;
+    return win32::CheckTokenMembership(nullptr, &administrators, &is_member) && is_member;
+}
+
+/// A DWORD under HKEY_LOCAL_MACHINE.
+GPUSCOPE_COLD inline maybe<i64> registry_number(const char* key, const char* name) {
+    constexpr win32::dword only_a_number = 0x10;
+    const auto local_machine = reinterpret_cast<win32::key_handle>(0xffffffff80000002);
+    arena memory;
+    win32::dword value = 0;
+    win32::dword size = sizeof value;
+    const long error = win32::RegGetValueW(local_machine, widen(memory, key), widen(memory, name),
+                                           only_a_number, nullptr, &value, &size);
+    return error ? maybe<i64>() : maybe<i64>(value);
+}
+#else
+constexpr bool is_elevated() { return false; }
+inline maybe<i64> registry_number(const char*, const char*) { return {}; }
+#endif
 
 GPUSCOPE_COLD inline text kernel_release(arena& memory) {
     return trim(read_small_file(memory, "/proc/sys/kernel/osrelease"));
@@ -30,6 +58,7 @@ inline bool in_kubernetes() { return variable("KUBERNETES_SERVICE_HOST").has_val
 GPUSCOPE_COLD inline machine_facts gather_machine_facts(bool kubernetes) {
     arena memory;
     machine_facts facts;
+    facts.windows = on_windows;
     if (kubernetes) {
         facts.container = container_kind::kubernetes;
     } else if (exists("/run/.containerenv")) {
@@ -46,7 +75,7 @@ GPUSCOPE_COLD inline machine_facts gather_machine_facts(bool kubernetes) {
     facts.cap_perfmon = (*effective >> 38 & 1) != 0;
     text user_ids = field_of(status, "Uid");
     next_field(user_ids, " \t");
-    facts.root = next_field(user_ids, " \t") == "0";
+    facts.root = next_field(user_ids, " \t") == "0" || is_elevated();
 
     const text user_map = read_small_file(memory, "/proc/self/uid_map");
     facts.user_namespace = !user_map.empty() && !contains(user_map, "4294967295");

@@ -1,63 +1,41 @@
-// This process: who it is, what it may do and where it runs.
+// This process: who it is, its variables, and its end.
 #pragma once
 
-#include <sys/utsname.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstdlib>
-
 #include "files.hpp"
+
+#if defined(_WIN32)
+#include "windows/process.hpp"
+#else
+#include "linux/process.hpp"
+#endif
 
 GPUSCOPE_BEGIN_DETAIL
 namespace os {
 
-/// Absent also in a set-user-ID program, where whoever sets variables cannot be trusted.
-GPUSCOPE_COLD inline maybe<text> variable(const char* name) {
-    const char* const value = ::secure_getenv(name);
-    return value ? maybe<text>(value) : maybe<text>();
-}
+/// Between the entries of a variable such as PATH.
+constexpr const char* list_separator = on_windows ? ";" : ":";
 
 GPUSCOPE_COLD inline text variable_or_empty(const char* name) { return *variable(name); }
 
+/// The absolute directories of PATH, after the program's own on Windows. A relative one would
+/// depend on the current directory.
+GPUSCOPE_COLD inline list<text> program_search_path(arena& memory) {
+    list<text> directories;
 #if defined(_WIN32)
-constexpr bool on_windows = true;
-#else
-constexpr bool on_windows = false;
+    memory.append(directories, directory_of(module_path(memory, nullptr)));
 #endif
-
-/// Races with other threads that read variables, so call it only while starting. Null unsets.
-GPUSCOPE_COLD inline void set_variable(const char* name, const char* value) {
-    value ? ::setenv(name, value, 1) : ::unsetenv(name);
-}
-
-/// Handlers run in reverse order of their registration.
-inline void at_exit(void (*handler)()) { std::atexit(handler); }
-
-inline i64 process_id() { return ::getpid(); }
-
-inline text program_name() { return program_invocation_short_name; }
-
-GPUSCOPE_COLD inline text host_name(arena& memory) {
-    utsname system{};
-    ::uname(&system);
-    return memory.copy(system.nodename);
-}
-
-/// The value on the `name:` line of a file under /proc; empty without one.
-GPUSCOPE_COLD inline text field_of(text content, text name) {
-    for (text line; !(line = next_field(content, "\n")).empty();) {
-        if (trim(next_field(line, ":")) == name) return trim(slice(line, 1));
+    for (text rest = variable_or_empty("PATH"), entry;
+         !(entry = next_field(rest, list_separator)).empty();) {
+        entry = trim(entry, "\" ");
+        const bool is_absolute =
+            on_windows ? is_one_of(slice(entry, 1, 2), ":/ :\\") || starts_with(entry, "\\\\")
+                       : starts_with(entry, "/");
+        if (is_absolute) memory.append(directories, entry);
     }
-    return {};
+    return directories;
 }
 
-/// Whether the main thread has ended with pthread_exit and the caller is the last thread left.
-GPUSCOPE_COLD inline bool is_last_thread() {
-    arena memory;
-    const text status = read_small_file(memory, "/proc/self/status");
-    return starts_with(field_of(status, "State"), "Z") && field_of(status, "Threads") == "2";
-}
+inline text home_directory() { return variable_or_empty(on_windows ? "USERPROFILE" : "HOME"); }
 
 }  // namespace os
 GPUSCOPE_END_DETAIL

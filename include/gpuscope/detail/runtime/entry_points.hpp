@@ -18,10 +18,12 @@ GPUSCOPE_COLD void control() noexcept {
 inline constexpr abi::runtime_table runtime_functions{
     sizeof(abi::runtime_table),
     [](abi::scope_site* site) noexcept -> void* {
+        runtime::instance->await_start();
         return runtime::instance->core.scopes.enter(*site);
     },
     [](const char* name, size_t size, const void* parent, const char* file,
        int line) noexcept -> void* {
+        runtime::instance->await_start();
         auto* const path = static_cast<scope_path*>(const_cast<void*>(parent));
         return runtime::instance->core.scopes.enter({size ? name : "", size}, path, file, line);
     },
@@ -32,7 +34,10 @@ inline constexpr abi::runtime_table runtime_functions{
     [](double bytes, double flops) noexcept {
         runtime::instance->core.scopes.declare_work(bytes, flops);
     },
-    []() noexcept { return runtime::instance->core.running(); },
+    []() noexcept {
+        runtime::instance->await_start();
+        return runtime::instance->core.running();
+    },
     control<&collector::pause>,
     control<&collector::resume>,
     control<&collector::reset>,
@@ -51,33 +56,29 @@ GPUSCOPE_COLD inline bool start_runtime() {
                            os::variable_or_empty("GPUSCOPE_INTERVAL"),
                            os::variable_or_empty("GPUSCOPE_FILTER"),
                            os::variable_or_empty("GPUSCOPE_LIBRARY_PATH"),
-                           os::variable_or_empty("HOME"),
+                           os::home_directory(),
                            os::variable_or_empty("GPUSCOPE_METRICS")};
     arena scratch;
-    if (!parse_settings(scratch, raw).on) return false;
+    if (!parse_settings(scratch, raw).on || !os::claim_runtime()) return false;
     runtime::instance = new runtime(raw);
     os::publish(scratch, runtime_functions);
     runtime::instance->start();
     return true;
 }
 
-inline std::atomic<bool> start_was_called{false};
-
-GPUSCOPE_END_DETAIL
-
 /// Only the first call does anything. One that overlaps it gets null, and then its slot filled.
-extern "C" __attribute__((used)) GPUSCOPE_HIDDEN inline const gpuscope::abi::runtime_table*
-gpuscope_start_v1() noexcept {
-    using namespace gpuscope::detail;
+GPUSCOPE_COLD inline const abi::runtime_table* start_once() noexcept {
+    static std::atomic<bool> was_called{false};
     bool started = false;
-    if (!start_was_called.exchange(true)) guarded([&] { started = start_runtime(); });
+    if (!was_called.exchange(true)) guarded([&] { started = start_runtime(); });
     return started ? &runtime_functions : nullptr;
 }
 
-GPUSCOPE_NOTE(2, "gpuscope_start_v1 - .");
-
-/// Before the module's ordinary static constructors, so that the report at exit comes after their
-/// destructors.
-__attribute__((constructor(101))) static void gpuscope_start_with_module() {
-    gpuscope::detail::os::running_table();
+inline void on_module_load() {
+    // Asking waits for back ends that a DLL had to start late.
+    if (const abi::runtime_table* const table = os::running_table()) table->enabled();
 }
+
+GPUSCOPE_END_DETAIL
+
+GPUSCOPE_CARRY_RUNTIME(gpuscope::detail::start_once, gpuscope::detail::on_module_load);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <atomic>
-#include <cstdlib>
 #include <ctime>
 
 #include "../analysis/findings.hpp"
@@ -13,6 +12,7 @@
 #include "backends.hpp"
 #include "owned_report.hpp"
 #include "report_file.hpp"
+#include "voice.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -22,33 +22,42 @@ public:
 
     GPUSCOPE_COLD explicit runtime(const raw_settings& raw)
         : options_(parse_settings(memory_, raw)) {
-        backends_ = make_backends(memory_, core);
+        for (backend* const each : make_backends(memory_, core)) {
+            memory_.append(backends_) = each;
+            if (options_.uses(each->events.name)) memory_.append(used_backends_) = each;
+        }
         describe_process();
-        file_.choose(options_.out, process_);
     }
 
     GPUSCOPE_COLD void start() {
-        os::on_fork([] { os::module_walk_mutex.lock(); }, [] { os::module_walk_mutex.unlock(); },
-                    [] {
-                        os::module_walk_mutex.unlock();
-                        // The child has our locks in any state, and none of the vendors' threads.
-                        instance->core.scopes.stop();
-                    });
-        for (const text complaint : options_.complaints) say(complaint);
-        for (backend* const each : backends_) {
-            if (options_.uses(each->events.name)) guarded([&] { each->start(); });
+        os::on_fork(os::before_fork, os::after_fork, [] {
+            os::after_fork();
+            // The child has our locks in any state, and none of the vendors' threads.
+            instance->core.scopes.stop();
+        });
+        for (const text complaint : options_.complaints) voice_.say("{}", {complaint});
+        // No vendor's library may be loaded under that lock, and no thread runs until it is free.
+        if (os::holds_loader_lock()) {
+            os::run_in_background(os::task_of<&runtime::start_collecting>(*this));
+        } else {
+            start_collecting();
         }
         // After the vendors' libraries have registered their handlers, so that ours runs first.
-        std::atexit([] { instance->finish(false); });
-        if (!file_.wanted() || !options_.interval_ns) return;
-        save_snapshot(false);
-        os::run_in_background(os::task_of<&runtime::save_snapshots_for_ever>(*this));
+        os::at_teardown([] { instance->finish(false); });
+        os::at_exit([] { instance->finish(false); });
+    }
+
+    /// So that work which the caller is about to launch is seen.
+    void await_start() noexcept {
+        if (os::on_windows && start_state_.load(std::memory_order_acquire) == start_state::pending)
+            wait_for_start();
     }
 
     /// Null in a forked child.
     GPUSCOPE_COLD abi::shared_report* snapshot() {
         if (os::process_id() != process_.pid) return nullptr;
         if (owned_report* const last = final_report_) return last->share();
+        await_start();
         catch_up();
         auto* const made = new owned_report;
         const report owner(made);
@@ -59,15 +68,23 @@ public:
     /// `detach` when the program runs on.
     GPUSCOPE_COLD void finish(bool detach) noexcept {
         // Being inside means that a signal handler interrupted us, perhaps under a lock.
-        if (os::process_id() != process_.pid || inside_gpuscope) return;
+        if (os::process_id() != process_.pid || inside_gpuscope || finished_) return;
         guarded([&] {
             if (finishing_.exchange(true)) {
-                for (os::deadline end(finish_limit); !finished_ && end.wait();) {
+                for (os::deadline end(os::holds_loader_lock() ? 0 : finish_limit);
+                     !finished_ && end.wait();) {
                 }
                 return;
             }
             detach_ = detach;
-            run_off_host_thread(os::task_of<&runtime::report_at_end>(*this), finish_limit);
+            await_start();
+            if (os::in_teardown() && !is_unlocked()) {
+                voice_.say(
+                    "no summary, because the process ended its threads while one was updating the "
+                    "totals. Call gpuscope::finish() before ExitProcess");
+            } else {
+                run_off_host_thread(os::task_of<&runtime::report_at_end>(*this), finish_limit);
+            }
             core.scopes.stop();
             finished_ = true;
         });
@@ -75,16 +92,11 @@ public:
 
 private:
     static constexpr i64 finish_limit = 10 * second;
-    static constexpr i64 write_limit = 2 * second;
 
-    /// Output goes through a thread of ours, where a broken pipe raises no signal and a full one
-    /// holds up only that thread.
-    GPUSCOPE_COLD static void run_off_host_thread(os::task work, i64 limit) {
-        if (os::run_on_thread(work, limit) == os::outcome::no_thread) work.run(work.subject);
-    }
+    enum class start_state { pending, overdue, done };
 
     GPUSCOPE_COLD void describe_process() {
-        process_.program = memory_.copy(os::program_name());
+        process_.program = os::program_name(memory_);
         process_.host = os::host_name(memory_);
         process_.pid = os::process_id();
         process_.start = os::format_utc(memory_, std::time(nullptr));
@@ -94,17 +106,52 @@ private:
         }
     }
 
-    GPUSCOPE_COLD void catch_up() {
-        for (backend* const each : backends_) {
-            if (options_.uses(each->events.name)) each->catch_up();
+    GPUSCOPE_COLD void start_collecting() {
+        for (backend* const each : used_backends_) guarded([&] { each->start(); });
+        start_state_ = start_state::done;
+        if (options_.out.empty() || !options_.interval_ns) return;
+        guarded([this] { save_snapshot(false); });
+        os::run_in_background(os::task_of<&runtime::save_snapshots_for_ever>(*this));
+    }
+
+    GPUSCOPE_COLD void wait_for_start() noexcept {
+        const saved_errors saved;
+        if (os::holds_loader_lock()) return;
+        for (os::deadline end(5 * second); start_state_ == start_state::pending && end.wait();) {
         }
+        start_state expected = start_state::pending;
+        start_state_.compare_exchange_strong(expected, start_state::overdue);
+    }
+
+    bool may_call_vendors() const {
+        return start_state_ == start_state::done && !os::holds_loader_lock();
+    }
+
+    GPUSCOPE_COLD bool is_unlocked() {
+        bool unlocked = core.scopes.is_unlocked() && os::is_free(core.totals_mutex);
+        for (channel* const each : core.channels) unlocked &= os::is_free(each->launches_mutex);
+        return unlocked;
+    }
+
+    GPUSCOPE_COLD void catch_up() {
+        if (!may_call_vendors()) return;
+        for (backend* const each : used_backends_) each->catch_up();
     }
 
     GPUSCOPE_COLD void fill(owned_report& made, bool complete, bool with_summary, bool with_json) {
         made.rows.complete = complete;
         process_row& process = made.memory.append(made.rows.processes) = process_;
         process.wall_ns = (complete ? end_ns_ : os::steady_ns()) - start_ns_;
-        report_builder(made.memory, made.rows, core).build(backends_);
+        const bool started = start_state_ == start_state::done;
+        report_builder(made.memory, made.rows, core).build(started ? backends_ : list<backend*>());
+        if (!started) {
+            made.memory.append(made.rows.notes,
+                               "GPU work is not measured until Windows has finished loading DLLs.");
+        } else if (made.rows.lost.missing && !may_call_vendors()) {
+            made.memory.append(made.rows.notes,
+                               "The last records could not be fetched while Windows was unloading "
+                               "DLLs. Call gpuscope::finish() before the program ends.");
+        }
         analyse(made.memory, made.rows);
         if (with_summary) summary(made.summary_text, made.rows).print();
         if (with_json) write_json(made.json_text, made.rows);
@@ -113,20 +160,19 @@ private:
     GPUSCOPE_COLD void report_at_end() {
         end_ns_ = os::steady_ns();
         core.scopes.pause();  // open scopes should not grow while we wait for records
-        for (backend* const each : backends_) {
-            if (options_.uses(each->events.name)) guarded([&] { each->stop(detach_); });
+        for (backend* const each : used_backends_) {
+            if (may_call_vendors()) guarded([&] { each->stop(detach_); });
         }
         auto* const made = new owned_report;
-        fill(*made, true, detach_ || !options_.quiet, detach_ || file_.wanted());
+        fill(*made, true, detach_ || !options_.quiet, detach_ || !options_.out.empty());
         made->share();
         final_report_ = made;
-
-        const bool saved = file_.wanted() && save(string_view(made->json_text), true);
+        const bool saved = !options_.out.empty() && save(string_view(made->json_text), true);
         if (options_.quiet) return;
-        std::string tail;
-        page footer(tail);
-        if (saved) footer.paragraph("Report: ", file_.path());
-        errors_.write(memory_.format("{}{}", {made->summary_text, tail}));
+        arena scratch;
+        // A path is not wrapped, so that it can be copied.
+        voice_.write(scratch.format(saved ? "{}Report: {}\n" : "{}",
+                                    {made->summary_text, printable(scratch, file_.path())}));
     }
 
     /// Call from a thread of ours.
@@ -134,13 +180,11 @@ private:
         const os::lock held(file_mutex_);
         if (final_saved_) return false;
         final_saved_ = is_final;
-        const int error = file_.write(json);
+        const int error = file_.write(directory_, process_, json);
         if (error && !told_of_write_error_) {
             told_of_write_error_ = true;
-            arena scratch;
-            errors_.write(
-                scratch.format("gpuscope: cannot write the report in {} (GPUSCOPE_OUT): {}\n",
-                               {printable(scratch, file_.directory()), os::describe_errno(error)}));
+            voice_.say("cannot write the report in {} (GPUSCOPE_OUT): {}",
+                       {directory_, os::describe_errno(error)});
         }
         return !error;
     }
@@ -172,22 +216,6 @@ private:
         }
     }
 
-    GPUSCOPE_COLD static void write_to_stderr(std::string* message) {
-        const auto write = [](void* erased) {
-            auto* const own = static_cast<std::string*>(erased);
-            instance->errors_.write(string_view(*own));
-            delete own;
-        };
-        run_off_host_thread({write, message}, write_limit);
-    }
-
-    GPUSCOPE_COLD static void say(text line) {
-        arena scratch;
-        auto* const message = new std::string;
-        format_to(*message, "gpuscope: {}\n", {printable(scratch, line)});
-        write_to_stderr(message);
-    }
-
     /// The program may not reach its exit, so its first error is told at once; so is its first
     /// fault.
     GPUSCOPE_COLD static void on_new_error(const channel& events, const logged_error& error) {
@@ -195,11 +223,11 @@ private:
         const bool first_fault =
             error.kind == abi::error_kind::fault && !instance->told_of_fault_.exchange(true);
         if (!first_error && !first_fault) return;
-        auto* const message = new std::string;
-        page out(*message);
+        std::string message;
+        page out(message);
         print_error(out, "gpuscope: ", make_error_row(out.memory, events.name, error));
-        write_to_stderr(message);
-        if (instance->file_.wanted()) instance->save_snapshot(true);
+        instance->voice_.tell(string_view(message));
+        if (!instance->options_.out.empty()) instance->save_snapshot(true);
         instance->core.note_disturbance();
     }
 
@@ -211,16 +239,20 @@ public:
 
 private:
     list<backend*> backends_;
+    list<backend*> used_backends_;
     process_row process_;
     const i64 start_ns_ = os::steady_ns();
     i64 end_ns_ = 0;
-    const os::error_stream errors_;
+    /// Resolved now, since the program may change its working directory.
+    const text directory_ = os::absolute_path(memory_, options_.out.empty() ? "." : options_.out);
+    voice voice_{process_, directory_};
 
     os::mutex file_mutex_;
     report_file file_;
     bool final_saved_ = false;
     bool told_of_write_error_ = false;
 
+    std::atomic<start_state> start_state_{start_state::pending};
     std::atomic<bool> told_of_error_{false};
     std::atomic<bool> told_of_fault_{false};
     std::atomic<bool> finishing_{false};

@@ -1,7 +1,8 @@
 // With gpuscope::shared the runtime is in libgpuscope, which starts by itself. Naming one of its
-// symbols keeps a linker's --as-needed from dropping it.
+// symbols keeps the linker from dropping it.
 #pragma once
 
+/// On Windows it also waits for the back ends, which cannot start while DLLs are being loaded.
 extern "C" const char* gpuscope_library_version() noexcept;
 
-__attribute__((constructor)) static void gpuscope_keep_library() { gpuscope_library_version(); }
+static const char* const gpuscope_keep_library = gpuscope_library_version();

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "files.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace os {
+
+/// Absent also in a set-user-ID program, where whoever sets variables cannot be trusted.
+GPUSCOPE_COLD inline maybe<text> variable(const char* name) {
+    const char* const value = ::secure_getenv(name);
+    return value ? maybe<text>(value) : maybe<text>();
+}
+
+/// Races with other threads that read variables, so call it only while starting. Null unsets.
+GPUSCOPE_COLD inline void set_variable(const char* name, const char* value) {
+    value ? ::setenv(name, value, 1) : ::unsetenv(name);
+}
+
+inline i64 process_id() { return ::getpid(); }
+
+inline text program_name(arena& memory) { return memory.copy(program_invocation_short_name); }
+
+GPUSCOPE_COLD inline text host_name(arena& memory) {
+    utsname system{};
+    ::uname(&system);
+    return memory.copy(system.nodename);
+}
+
+/// Handlers run in reverse order of their registration, while threads and vendors still work.
+inline void at_exit(void (*handler)()) { std::atexit(handler); }
+
+/// For an ending that skips the exit handlers. Here that runs nothing of ours at all.
+inline void at_teardown(void (*)()) {}
+
+/// Whether the main thread has ended with pthread_exit and the caller is the last thread left.
+GPUSCOPE_COLD inline bool is_last_thread() {
+    arena memory;
+    const text status = read_small_file(memory, "/proc/self/status");
+    return starts_with(field_of(status, "State"), "Z") && field_of(status, "Threads") == "2";
+}
+
+}  // namespace os
+GPUSCOPE_END_DETAIL

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <csignal>
+#include <ctime>
+#include <initializer_list>
+
+#include "../../base/types.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace os {
+
+/// Threads start and work while another holds the loader's lock, and until the process is gone.
+constexpr bool holds_loader_lock() { return false; }
+constexpr bool in_teardown() { return false; }
+
+/// Unlike std::mutex it cannot throw, and spares every build the cost of <mutex>.
+class mutex {
+public:
+    void lock() { ::pthread_mutex_lock(&native_); }
+    bool try_lock() { return ::pthread_mutex_trylock(&native_) == 0; }
+    void unlock() { ::pthread_mutex_unlock(&native_); }
+
+private:
+    pthread_mutex_t native_ = PTHREAD_MUTEX_INITIALIZER;
+};
+
+GPUSCOPE_COLD inline void sleep_ns(i64 duration) {
+    // The system calls that sleep are cancellation points, and unwinding through us would abort.
+    int cancel_state = 0;
+    ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    const timespec span{duration / second, duration % second};
+    ::nanosleep(&span, nullptr);
+    ::pthread_setcancelstate(cancel_state, nullptr);
+}
+
+using thread_result = void*;
+
+/// The thread blocks signals, so it takes none of the host's, and a write to a broken pipe cannot
+/// kill the process.
+GPUSCOPE_COLD inline bool start_thread(thread_result (*body)(void*), void* argument) {
+    sigset_t all{};
+    sigset_t previous{};
+    ::sigfillset(&all);
+    // A fault is this thread's own, and if blocked would bypass the host's handler for it.
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) ::sigdelset(&all, fault);
+    ::pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_t thread{};
+    const int error = ::pthread_create(&thread, nullptr, body, argument);
+    ::pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+    if (!error) ::pthread_detach(thread);
+    return !error;
+}
+
+/// Calls a function as each thread that asked for it ends.
+class thread_exit_hook {
+public:
+    explicit thread_exit_hook(void (*on_exit)(void*))
+        : valid_(::pthread_key_create(&key_, on_exit) == 0) {}
+
+    void arm(void* argument) const {
+        if (valid_) ::pthread_setspecific(key_, argument);
+    }
+
+private:
+    pthread_key_t key_{};
+    bool valid_;
+};
+
+inline void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
+    ::pthread_atfork(before, in_parent, in_child);
+}
+
+}  // namespace os
+GPUSCOPE_END_DETAIL

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <direct.h>
+#include <fcntl.h>
+#include <io.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cwchar>
+
+#include "../../base/strings.hpp"
+#include "wide.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace os {
+
+/// Linux's system files, such as /dev/dxg, would be looked for on the current drive.
+inline bool is_of_linux(const char* path) { return path[0] == '/' && path[1] != '/'; }
+
+GPUSCOPE_COLD inline text absolute_path(arena& memory, text path) {
+    const wchar_t* const wide = widen(memory, path);
+    const text full = narrow_answer(memory, [&](wchar_t* buffer, win32::dword capacity) {
+        return win32::GetFullPathNameW(wide, capacity, buffer, nullptr);
+    });
+    return full.empty() ? memory.copy(path) : full;
+}
+
+inline text real_path(arena& memory, const char* path) {
+    return *path ? absolute_path(memory, path) : text();
+}
+
+/// With the prefix that lifts the limit of 260 characters, where it is needed.
+GPUSCOPE_COLD inline const wchar_t* wide_path(arena& memory, text path) {
+    if (path.size() < 240) return widen(memory, path);
+    const text full = absolute_path(memory, path);
+    if (starts_with(full, R"(\\?\)")) return widen(memory, full);
+    return widen(memory, starts_with(full, R"(\\)")
+                             ? memory.format(R"(\\?\UNC{})", {slice(full, 1)})
+                             : memory.format(R"(\\?\{})", {full}));
+}
+
+GPUSCOPE_COLD inline int access_error(const char* path, int mode = 6) {
+    arena memory;
+    if (is_of_linux(path)) return ENOENT;
+    return ::_waccess(wide_path(memory, path), mode) == 0 ? 0 : errno;
+}
+
+inline bool exists(const char* path) { return access_error(path, 0) == 0; }
+
+/// Windows keeps its facts in the registry, not in such files.
+inline text read_small_file(arena&, const char*) { return {}; }
+
+inline int by_name(const text& a, const text& b) { return a.view().compare(b.view()); }
+
+/// The paths that match a pattern of * and ?, in order.
+GPUSCOPE_COLD inline list<text> find_files(arena& memory, const char* pattern) {
+    list<text> paths;
+    const string_view whole = pattern;
+    const size_t wild = whole.find_first_of("*?", starts_with(whole, R"(\\?\)") ? 4 : 0);
+    if (wild == npos || is_of_linux(pattern)) {
+        if (exists(pattern)) memory.append(paths, memory.copy(whole));
+        return paths;
+    }
+    const size_t name_end = whole.find_first_of("/\\", wild);
+    const text directory = slice(whole, 0, whole.find_last_of("/\\", wild) + 1);
+    _wfinddata64_t entry{};
+    const intptr_t search = ::_wfindfirst64(wide_path(memory, slice(whole, 0, name_end)), &entry);
+    if (search == -1) return paths;
+    do {
+        const text name = narrow(memory, entry.name, std::wcslen(entry.name));
+        if (starts_with(name, ".")) continue;
+        const text rest = memory.format("{}{}{}", {directory, name, slice(whole, name_end)});
+        for (const text path : find_files(memory, rest.data())) memory.append(paths, path);
+    } while (::_wfindnext64(search, &entry) == 0);
+    ::_findclose(search);
+    sort_rows<by_name>(paths);
+    return paths;
+}
+
+GPUSCOPE_COLD inline bool make_directory(const char* path) {
+    arena memory;
+    return ::_wmkdir(wide_path(memory, path)) == 0;
+}
+
+GPUSCOPE_COLD inline bool replace_file(const char* from, const char* to) {
+    constexpr win32::dword replace_existing = 1;
+    arena memory;
+    // A virus scanner or a reader that has the file open bars this for a moment.
+    for (int attempt = 0; attempt < 10; ++attempt) {
+        if (win32::MoveFileExW(wide_path(memory, from), wide_path(memory, to), replace_existing))
+            return true;
+        win32::Sleep(20);
+    }
+    errno = EACCES;
+    return false;
+}
+
+GPUSCOPE_COLD inline int create_new_file(const char* path) {
+    constexpr int flags = _O_WRONLY | _O_CREAT | _O_EXCL | _O_BINARY | _O_NOINHERIT;
+    constexpr int deny_none = 0x40;
+    arena memory;
+    int file = -1;
+    errno = ::_wsopen_s(&file, wide_path(memory, path), flags, deny_none, _S_IREAD | _S_IWRITE);
+    return file;
+}
+
+inline i64 write_some(int file, text content) {
+    return ::_write(file, content.data(),
+                    static_cast<unsigned>(slice(content, 0, 1U << 30U).size()));
+}
+
+inline bool close_file(int file) { return ::_close(file) == 0; }
+
+GPUSCOPE_COLD inline void remove_file(const char* path) {
+    arena memory;
+    ::_wunlink(wide_path(memory, path));
+}
+
+}  // namespace os
+GPUSCOPE_END_DETAIL
