@@ -1,5 +1,5 @@
 # The system's first, since that is the one that the packages of tools/test are installed for.
-find_program(GPUSCOPE_PYTHON python3 HINTS /usr/bin REQUIRED)
+find_program(GPUSCOPE_PYTHON NAMES python3 python HINTS /usr/bin REQUIRED)
 set(GPUSCOPE_RECORDINGS_DIR ${PROJECT_SOURCE_DIR}/../shared/recordings CACHE PATH
   "A folder of recorded GPU runs; see docs/testing.md")
 set(GPUSCOPE_OTHER_VERSIONS_DIR ${PROJECT_SOURCE_DIR}/build/versions CACHE PATH
@@ -15,6 +15,9 @@ function(gpuscope_add_script_test name script)
     GPUSCOPE_SANITIZE=${GPUSCOPE_SANITIZE}
     GPUSCOPE_RECORDINGS_DIR=${GPUSCOPE_RECORDINGS_DIR}
     GPUSCOPE_OTHER_VERSIONS_DIR=${GPUSCOPE_OTHER_VERSIONS_DIR})
+  if(WIN32)
+    list(APPEND variables GPUSCOPE_WINDOWS=1 GPUSCOPE_WINE=${CMAKE_CROSSCOMPILING_EMULATOR})
+  endif()
   if(CUDAToolkit_FOUND)
     # The nvcc on PATH may be a wrapper script, whose place says nothing of the toolkit's.
     list(GET CUDAToolkit_INCLUDE_DIRS 0 include_dir)
@@ -34,25 +37,46 @@ set_target_properties(test_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON)
 add_subdirectory(stand_ins)
 add_subdirectory(unit)
 
-add_executable(host_program programs/host_program.cpp)
-target_link_libraries(host_program PRIVATE test_runtime)
 add_executable(plugin_host programs/plugin_host.cpp)
 target_link_libraries(plugin_host PRIVATE ${CMAKE_DL_LIBS})
 foreach(name light full other_full)
   add_library(plugin_${name} MODULE programs/plugin.cpp)
   target_compile_definitions(plugin_${name} PRIVATE PLUGIN_NAME="${name}")
   target_include_directories(plugin_${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  set_target_properties(plugin_${name} PROPERTIES PREFIX lib)
 endforeach()
 target_link_libraries(plugin_full PRIVATE test_runtime)
 target_link_libraries(plugin_other_full PRIVATE test_runtime)
-
-add_executable(metric_plan programs/metric_plan.cpp)
-target_link_libraries(metric_plan PRIVATE gpuscope::gpuscope)
 
 if(TARGET stand_in_cuda)
   add_executable(cuda_program programs/cuda_program.cpp)
   target_link_libraries(cuda_program PRIVATE test_runtime stand_in_cuda)
 endif()
+
+if(WIN32)
+  add_executable(windows_program programs/windows_program.cpp)
+  target_link_libraries(windows_program PRIVATE gpuscope::shared)
+  if(TARGET stand_in_cuda)
+    # Windows looks for a program's DLLs beside it.
+    add_executable(windows_cuda_program programs/windows_program.cpp)
+    target_link_libraries(windows_cuda_program PRIVATE gpuscope::shared stand_in_cuda)
+    target_compile_definitions(windows_cuda_program PRIVATE WITH_STAND_INS)
+    set_target_properties(cuda_program windows_cuda_program PROPERTIES
+      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand_ins/driver)
+    add_custom_command(TARGET windows_cuda_program POST_BUILD COMMAND ${CMAKE_COMMAND} -E copy
+      $<TARGET_FILE:gpuscope_shared> $<TARGET_FILE_DIR:windows_cuda_program>)
+    set_property(TARGET windows_cuda_program PROPERTY LINK_DEPENDS $<TARGET_FILE:gpuscope_shared>)
+  endif()
+  foreach(name windows windows_builds cuda_errors)
+    gpuscope_add_script_test(${name} e2e/test_${name}.py)
+  endforeach()
+  return()
+endif()
+
+add_executable(host_program programs/host_program.cpp)
+target_link_libraries(host_program PRIVATE test_runtime)
+add_executable(metric_plan programs/metric_plan.cpp)
+target_link_libraries(metric_plan PRIVATE gpuscope::gpuscope)
 
 foreach(name host survival cuda cuda_errors cuda_faults counters analysis reasons recordings doctor)
   gpuscope_add_script_test(${name} e2e/test_${name}.py)
@@ -60,7 +84,12 @@ endforeach()
 # These compile for themselves, so once is enough.
 if(NOT GPUSCOPE_SANITIZE)
   gpuscope_add_script_test(toolkit e2e/test_toolkit.py)
-  gpuscope_add_script_test(builds e2e/test_builds.py)
+  gpuscope_add_script_test(builds e2e/test_builds.py COST 100)
+  gpuscope_add_script_test(packaging e2e/test_packaging.py COST 50)
+  foreach(compiler g++ clang++)
+    gpuscope_add_script_test(hostile_hosts_${compiler} e2e/test_hostile_hosts.py COST 40)
+    set_property(TEST hostile_hosts_${compiler} APPEND PROPERTY ENVIRONMENT CXX=${compiler})
+  endforeach()
   gpuscope_add_script_test(docs e2e/test_docs.py)
   add_subdirectory(benchmarks)
 endif()

@@ -21,6 +21,8 @@ Env = Mapping[str, object]
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GPUSCOPE_BUILD_DIR", ROOT / "build/default")).resolve()
 SANITIZED = bool(os.environ.get("GPUSCOPE_SANITIZE"))
+WINDOWS = bool(os.environ.get("GPUSCOPE_WINDOWS"))
+WINE = os.environ.get("GPUSCOPE_WINE", "")
 SKIPPED = 77
 NOTHING_LOST = {"dropped": 0, "untimed": 0, "missing": 0, "pending": 0}
 
@@ -32,7 +34,12 @@ _OUR_VARIABLES = re.compile(
 
 
 def program(name: str) -> Path:
-    return BUILD / "bin" / name
+    return BUILD / "bin" / (name + ".exe" * WINDOWS)
+
+
+def native(value: object) -> str:
+    """A path as the program under test would write it; anything else as it is."""
+    return "Z:" + str(value).replace("/", "\\") if WINE and isinstance(value, Path) else str(value)
 
 
 def _keys_in(value: object) -> set[str]:
@@ -107,7 +114,7 @@ def environment(changes: Env) -> dict[str, str]:
         "TSAN_OPTIONS": "die_after_fork=0:atexit_sleep_ms=0:handle_sigfpe=0:handle_segv=0",
         **changes,
     }
-    return {name: str(value) for name, value in merged.items() if value is not None}
+    return {name: native(value) for name, value in merged.items() if value is not None}
 
 
 def read_reports(directory: str | Path) -> list[Json]:
@@ -117,24 +124,31 @@ def read_reports(directory: str | Path) -> list[Json]:
     return reports
 
 
-def run(argv: Sequence[object], env: Env | None = None, stdin: str = "") -> Run:
+def run(
+    argv: Sequence[object], env: Env | None = None, stdin: str = "", cwd: Path | None = None
+) -> Run:
     """With GPUSCOPE=1 and a fresh GPUSCOPE_OUT, unless `env` says otherwise."""
     with tempfile.TemporaryDirectory() as out:
         start = time.monotonic()
         done = subprocess.run(
-            [str(word) for word in argv],
-            env=environment({"GPUSCOPE": "1", "GPUSCOPE_OUT": out, **(env or {})}),
+            [WINE] * bool(WINE) + [native(word) for word in argv],
+            cwd=cwd,
+            env=environment({"GPUSCOPE": "1", "GPUSCOPE_OUT": Path(out), **(env or {})}),
             input=stdin.encode(errors="surrogateescape"),
             capture_output=True,
-            timeout=120,
+            timeout=60,
             check=False,
         )
         seconds = time.monotonic() - start
+        if WINDOWS:
+            done.stdout = done.stdout.replace(b"\r\n", b"\n")
         stderr = done.stderr.decode()
         assert not re.search(r"Sanitizer|runtime error:|BREACH", stderr), stderr
         assert not re.search(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", stderr), repr(stderr)
         for line in stderr.splitlines():
-            assert len(line) <= 100 or line.startswith("gpuscope: ") or "/" in line, line
+            assert (
+                len(line) <= 100 or line.startswith("gpuscope: ") or re.search(r"/|:\\", line)
+            ), line
         stdout = done.stdout.decode(errors="replace")
         return Run(done.returncode, stdout, stderr, seconds, read_reports(out))
 

@@ -16,7 +16,7 @@ STAND_INS = harness.BUILD / "stand_ins"
 DRIVER = STAND_INS / "driver"
 CUPTI_12 = STAND_INS / "cupti12"
 CUPTI_13 = STAND_INS / "cupti13"
-CUDA_PROGRAM = harness.program("cuda_program")
+CUDA_PROGRAM = DRIVER / "cuda_program.exe" if harness.WINDOWS else harness.program("cuda_program")
 
 Files = Mapping[str, "str | None"]
 
@@ -72,7 +72,7 @@ def machine(files: Files | None = None) -> Iterator[Env]:
                 path.write_text(content)
         yield {
             "STAND_IN_ROOT": root,
-            "LD_PRELOAD": STAND_INS / "libmachine.so",
+            "LD_PRELOAD": None if harness.WINDOWS else STAND_INS / "libmachine.so",
             "LD_LIBRARY_PATH": None,
             "CUDA_VISIBLE_DEVICES": None,
         }

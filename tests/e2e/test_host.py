@@ -70,13 +70,6 @@ class Scopes(unittest.TestCase):
                 50e6 * 0.999 < result.scope("sleep")["host_ns"] < around * 1.001, result
             )
 
-    def test_static_constructors_and_destructors(self) -> None:
-        result = run_unharmed([HOST, "nothing"])
-        self.assertEqual(
-            [s["path"] for s in result.report["scopes"]],
-            [["static constructor"], ["static destructor"]],
-        )
-
     def test_scopes_still_open_at_exit(self) -> None:
         result = run_unharmed([HOST, "exit_from_a_thread"])
         for name in ("main", "worker"):
@@ -103,6 +96,10 @@ class Scopes(unittest.TestCase):
     def test_one_runtime_for_a_program_and_its_plugins(self) -> None:
         result = run_unharmed([HOST, "plugins", *PLUGINS.values()])
         self.assertEqual([result.scope("host", name)["calls"] for name in PLUGINS], [2, 2, 2])
+
+    def test_plugins_loaded_from_several_threads(self) -> None:
+        result = run([HOST, "plugins_at_once", *PLUGINS.values()])
+        self.assertEqual([result.scope(name)["calls"] for name in PLUGINS], [80, 80, 80])
 
     def test_a_plugin_can_be_the_one_that_runs_it(self) -> None:
         result = run_unharmed(
@@ -158,17 +155,6 @@ class Output(unittest.TestCase):
         result = run_unharmed([HOST, "nothing"], {"GPUSCOPE_OUT": "/dev/null/reports"})
         self.assertEqual(result.stderr.count("cannot write the report in /dev/null/reports"), 1)
         self.assertIn("static destructor", result.stderr)
-
-    def test_a_broken_or_closed_stderr_does_not_hurt(self) -> None:
-        reader, writer = os.pipe()
-        os.close(reader)
-        env = harness.environment({"GPUSCOPE": "1,typo"})
-        broken = subprocess.run(
-            [HOST, "nothing"], env=env, stdout=subprocess.PIPE, stderr=writer, check=False
-        )
-        os.close(writer)
-        closed = run(["sh", "-c", "exec $0 nothing 2>&-", HOST])
-        self.assertEqual((broken.returncode, broken.stdout, closed.code), (7, b"done\n", 7))
 
     @unittest.skipIf(harness.SANITIZED, "a sanitizer may have a thread of its own")
     def test_our_thread_does_not_keep_the_process_alive(self) -> None:

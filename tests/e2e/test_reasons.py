@@ -124,6 +124,13 @@ class Driver(Case):
         (path.parent / "libcuda.so.1").symlink_to(path)
         return {"LD_LIBRARY_PATH": path.parent}
 
+    def test_a_linux_driver_shadows_that_of_windows_in_wsl2(self) -> None:
+        linux = self.driver_at("lib/libcuda.so.580.126.09")
+        provided = {**WSL2, "/usr/lib/wsl/lib/libcuda.so.1": ""}
+        for files, remedy in ((provided, "remove the Linux driver"), (WSL2, "driver on Windows")):
+            result = run_cuda(WORK + ";finish", "fail=cuInit:100", linux, files)
+            self.expect(result, "cuda.driver_mismatch", "580.126.09", remedy, "shadows")
+
     def test_library_and_kernel_module_differ(self) -> None:
         newer = self.driver_at("lib/libcuda.so.580.126.09")
         cases: list[tuple[Env, Files, str]] = [

@@ -1,8 +1,11 @@
 // An instrumented CUDA program over the stand-ins, which does what its standard input says: one
 // command a line, as a verb and tab-separated `key=value` fields. It prints each failing call.
 #include <cuda_runtime_api.h>
+
+#if !defined(_WIN32)
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <condition_variable>
 #include <cstdio>
@@ -101,6 +104,7 @@ int transfer(const command& c) {
                : cudaMemcpy(nullptr, nullptr, w.bytes, cudaMemcpyDefault);
 }
 
+#if !defined(_WIN32)
 /// The child launches a kernel and exits normally.
 int fork_and_wait() {
     std::fflush(stdout);
@@ -114,8 +118,10 @@ int fork_and_wait() {
     waitpid(child, &status, 0);
     return status;
 }
+#endif
 
-thread_local std::vector<std::unique_ptr<gpuscope::scope>> scopes;
+// Never destroyed: MinGW frees a thread's variables before it runs their destructors.
+thread_local auto& scopes = *new std::vector<std::unique_ptr<gpuscope::scope>>;
 std::map<std::string, void*> allocations;
 cudaGraph_t captured = nullptr;
 
@@ -138,7 +144,9 @@ int call_cuda(const command& c) {
     if (verb == "graph")
         return cudaGraphLaunch(reinterpret_cast<cudaGraphExec_t>(captured), c.stream());
     if (verb == "signal") return cudaSignalExternalSemaphoresAsync(nullptr, nullptr, 1, c.stream());
+#if !defined(_WIN32)
     if (verb == "fork") return fork_and_wait();
+#endif
     stand_in::breach("no such command: " + verb);
 }
 
@@ -149,7 +157,7 @@ void perform(const command& c) {
         {"leave", [](const command&) { scopes.pop_back(); }},
         {"declare",
          [](const command& own) {
-             gpuscope::declare_work(own.get("bytes", 0L), own.get("flops", 0L));
+             gpuscope::declare_work(own.get("bytes", 0LL), own.get("flops", 0LL));
          }},
         {"pause", [](const command&) { gpuscope::pause(); }},
         {"resume", [](const command&) { gpuscope::resume(); }},
@@ -170,10 +178,10 @@ void perform(const command& c) {
         {"abort", [](const command&) { std::abort(); }}};
     if (c.fields.count("at")) {
         static const auto first = std::chrono::steady_clock::now();
-        const auto due = first + std::chrono::nanoseconds(c.get("at", 0L));
+        const auto due = first + std::chrono::nanoseconds(c.get("at", 0LL));
         while (std::chrono::steady_clock::now() < due) std::this_thread::yield();
     }
-    stand_in::set_clock(c.get("clock", 0UL));
+    stand_in::set_clock(c.get("clock", 0ULL));
     const auto step = steps.find(c.verb);
     for (int i = c.get("times", 1); i > 0; --i) {
         if (step != steps.end()) {
@@ -208,6 +216,7 @@ private:
             if (more) perform(*next_);
             next_ = nullptr;
         }
+        while (!scopes.empty()) scopes.pop_back();
     }
 
     std::mutex mutex_;
@@ -225,6 +234,7 @@ int main() {
         const int thread = next.get("thread", 0);
         thread ? workers[thread].run(next) : perform(next);
     }
+    while (!scopes.empty()) scopes.pop_back();
     std::puts("done");
     return 7;
 }

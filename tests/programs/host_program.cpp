@@ -1,8 +1,11 @@
 // Scenarios that need no GPU. The first argument names one.
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -10,9 +13,12 @@
 #include <gpuscope/report.hpp>
 #include <locale>
 #include <map>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
+
+#include "plugins.hpp"
 
 namespace {
 
@@ -80,12 +86,66 @@ void finish_early(const arguments&) {
 void plugins(const arguments& paths) {
     GPUSCOPE_SCOPE("host");
     for (int round = 0; round < 2; ++round) {
-        for (const std::string& path : paths) {
-            void* const plugin = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-            reinterpret_cast<void (*)()>(dlsym(plugin, "plugin_work"))();
-            dlclose(plugin);
-        }
+        for (const std::string& path : paths) use_plugin(path.c_str());
     }
+}
+
+void plugins_at_once(const arguments& paths) {
+    std::vector<std::thread> threads;
+    for (size_t first = 0; first < 4; ++first) {
+        threads.emplace_back([&, first] {
+            for (size_t i = 0; i < 20 * paths.size(); ++i)
+                use_plugin(paths[(first + i) % paths.size()].c_str());
+        });
+    }
+    for (std::thread& each : threads) each.join();
+}
+
+void fork_under_load(const arguments&) {
+    std::atomic<bool> done{false};
+    std::vector<std::thread> threads;
+    threads.emplace_back([&] {
+        while (!done) gpuscope::snapshot();
+    });
+    threads.emplace_back([&] {
+        for (int i = 0; !done; ++i)
+            std::thread([i] { const gpuscope::scope each{std::to_string(i % 500)}; }).join();
+    });
+    int ended_well = 0;
+    for (int i = 0; i < 100; ++i) {
+        GPUSCOPE_SCOPE("fork");
+        const pid_t child = fork();
+        if (child == 0) {
+            GPUSCOPE_SCOPE("child");
+            gpuscope::reset();
+            gpuscope::snapshot();
+            std::exit(0);
+        }
+        int status = -1;
+        waitpid(child, &status, 0);
+        ended_well += status == 0;
+    }
+    done = true;
+    for (std::thread& each : threads) each.join();
+    std::printf("%d children ended well\n", ended_well);
+}
+
+void like_coroutines(const arguments&) {
+    for (int i = 0; i < 100; ++i) {
+        std::optional<gpuscope::scope> a, b, c;
+        a.emplace("a");
+        b.emplace("b");
+        a.reset();
+        c.emplace("c");
+        std::thread([&] { b.reset(); }).join();
+    }
+    GPUSCOPE_SCOPE("after");
+}
+
+void reuse_stderr(const arguments& given) {
+    close(STDERR_FILENO);
+    const int file = open(given.at(0).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (file != STDERR_FILENO || write(file, "data", 4) != 4) std::exit(1);
 }
 
 /// Busy, with a large report, until it is killed or ends itself as the first argument says.
@@ -123,6 +183,10 @@ int main(int argc, char** argv) {
         {"exit_from_a_thread", exit_from_a_thread},
         {"finish_early", finish_early},
         {"plugins", plugins},
+        {"plugins_at_once", plugins_at_once},
+        {"fork_under_load", fork_under_load},
+        {"like_coroutines", like_coroutines},
+        {"reuse_stderr", reuse_stderr},
         {"service", service},
         {"past_the_limits", past_the_limits},
         {"chdir", [](const arguments&) { std::filesystem::current_path("/"); }},

@@ -1,19 +1,28 @@
 # Each stand-in gets a folder of its own under stand_ins/, and the vendor's file name.
-function(gpuscope_add_stand_in target folder name version)
+function(gpuscope_add_stand_in target folder linux_name windows_name)
   add_library(${target} SHARED ${ARGN})
-  set_target_properties(${target} PROPERTIES
-    OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand_ins/${folder})
-  if(version)
-    set_target_properties(${target} PROPERTIES SUFFIX .so.${version})
+  set(name ${linux_name})
+  if(WIN32)
+    set(name ${windows_name})
   endif()
+  set(folder $<1:${PROJECT_BINARY_DIR}/stand_ins/${folder}>)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} PREFIX "" SUFFIX ""
+    LIBRARY_OUTPUT_DIRECTORY ${folder} RUNTIME_OUTPUT_DIRECTORY ${folder})
 endfunction()
 
-gpuscope_add_stand_in(stand_in_machine . machine "" machine.cpp)
-# Preloaded, so it runs before a sanitizer is ready.
-set_target_properties(stand_in_machine PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
-target_link_libraries(stand_in_machine PRIVATE ${CMAKE_DL_LIBS})
+if(NOT WIN32)
+  gpuscope_add_stand_in(stand_in_machine . libmachine.so "" machine.cpp)
+  # Preloaded, so it runs before a sanitizer is ready.
+  set_target_properties(stand_in_machine PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
+  target_link_libraries(stand_in_machine PRIVATE ${CMAKE_DL_LIBS})
+endif()
 
-if(NOT GPUSCOPE_CUPTI_INCLUDE_DIR OR CUDAToolkit_VERSION VERSION_LESS 13)
+# They rely on GNU linkers to export every function.
+if(NOT GPUSCOPE_CUPTI_INCLUDE_DIR OR MSVC)
+  return()
+endif()
+file(STRINGS ${GPUSCOPE_CUPTI_INCLUDE_DIR}/cupti_version.h is_13 REGEX "define CUPTI_API_VERSION 13")
+if(NOT is_13)
   return()
 endif()
 
@@ -33,22 +42,30 @@ foreach(domain DRIVER RUNTIME)
 endforeach()
 file(CONFIGURE OUTPUT callback_names.inc CONTENT "${names}")
 
-gpuscope_add_stand_in(stand_in_cuda driver cuda 1 driver.cpp runtime_api.cpp settings.cpp)
+gpuscope_add_stand_in(stand_in_cuda driver libcuda.so.1 nvcuda.dll
+  driver.cpp runtime_api.cpp settings.cpp)
 target_include_directories(stand_in_cuda SYSTEM PUBLIC
   ${CUDAToolkit_INCLUDE_DIRS} ${GPUSCOPE_CUPTI_INCLUDE_DIR})
 target_include_directories(stand_in_cuda PUBLIC . ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(stand_in_cuda PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+if(MINGW)
+  target_link_options(stand_in_cuda PRIVATE LINKER:--exclude-libs,ALL)
+  target_compile_options(stand_in_cuda PUBLIC -include ${CMAKE_CURRENT_SOURCE_DIR}/for_mingw.hpp)
+endif()
 
 add_library(stand_in_cupti_common OBJECT cupti_activity.cpp cupti_profiler.cpp)
 set_target_properties(stand_in_cupti_common PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(stand_in_cupti_common PUBLIC stand_in_cuda)
+set(release_12 2025.2.1)
+set(release_13 2025.3.1)
 foreach(major 12 13)
-  gpuscope_add_stand_in(stand_in_cupti_${major} cupti${major} cupti ${major} cupti_callbacks.cpp)
+  gpuscope_add_stand_in(stand_in_cupti_${major} cupti${major} libcupti.so.${major}
+    cupti64_${release_${major}}.dll cupti_callbacks.cpp)
   target_compile_definitions(stand_in_cupti_${major} PRIVATE STAND_IN_MAJOR=${major})
   target_link_libraries(stand_in_cupti_${major} PRIVATE stand_in_cupti_common)
 endforeach()
-gpuscope_add_stand_in(stand_in_nvperf_host cupti13 nvperf_host "" empty.cpp)
-gpuscope_add_stand_in(stand_in_nvperf_target cupti13 nvperf_target "" empty.cpp)
-gpuscope_add_stand_in(stand_in_cudart_12 cudart12 cudart 12 empty.cpp)
-gpuscope_add_stand_in(stand_in_cupti_11 cupti11 cupti 11.8 empty.cpp)
-gpuscope_add_stand_in(stand_in_rival rival ToolsInjection64 "" empty.cpp)
+gpuscope_add_stand_in(stand_in_nvperf_host cupti13 libnvperf_host.so nvperf_host.dll empty.cpp)
+gpuscope_add_stand_in(stand_in_nvperf_target cupti13 libnvperf_target.so nvperf_target.dll empty.cpp)
+gpuscope_add_stand_in(stand_in_cudart_12 cudart12 libcudart.so.12 cudart64_12.dll empty.cpp)
+gpuscope_add_stand_in(stand_in_cupti_11 cupti11 libcupti.so.11.8 cupti64_2022.3.0.dll empty.cpp)
+gpuscope_add_stand_in(stand_in_rival rival libToolsInjection64.so ToolsInjection64.dll empty.cpp)

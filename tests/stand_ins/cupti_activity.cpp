@@ -1,5 +1,7 @@
 // The stand-in for CUPTI: activity records, delivered late and from another thread.
+#if !defined(_WIN32)
 #include <dlfcn.h>
+#endif
 
 #include <algorithm>
 #include <atomic>
@@ -195,6 +197,10 @@ void on_executed(work done) {
     deliver(std::move(ready));
 }
 
+#if defined(_WIN32)
+void check_against_oracle(std::uint8_t*, size_t, CUpti_Activity*, CUptiResult,
+                          const CUpti_Activity*) {}
+#else
 /// With STAND_IN_ORACLE naming a real CUPTI, that must walk each buffer as we do.
 void check_against_oracle(std::uint8_t* data, size_t size, CUpti_Activity* from, CUptiResult result,
                           const CUpti_Activity* next) {
@@ -206,6 +212,7 @@ void check_against_oracle(std::uint8_t* data, size_t size, CUpti_Activity* from,
     if (real(data, size, &from) != result || (result == CUPTI_SUCCESS && from != next))
         breach("real CUPTI walks this buffer differently");
 }
+#endif
 
 }  // namespace
 

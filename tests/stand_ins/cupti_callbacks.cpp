@@ -63,6 +63,7 @@ CUptiResult stand_in::enter_cupti(const char* call, bool needs_subscription) {
 
 CUptiResult cuptiGetVersion(uint32_t* version) {
     CUPTI_ENTRY(false);
+    if (under_loader_lock()) breach("CUPTI was started under the loader lock");
     *version = static_cast<uint32_t>(number("api", STAND_IN_MAJOR == 13 ? 130001 : 28));
     return CUPTI_SUCCESS;
 }

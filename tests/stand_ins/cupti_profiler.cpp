@@ -3,7 +3,6 @@
 #include <cupti_profiler_target.h>
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
-#include <dlfcn.h>
 
 #include <algorithm>
 #include <atomic>
@@ -95,7 +94,7 @@ CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params* params) {
     if (params->structSize != CUpti_Profiler_Initialize_Params_STRUCT_SIZE)
         return CUPTI_ERROR_INVALID_PARAMETER;
     // Like the toolkit's build, it does not find the library beside itself.
-    if (!dlopen("libnvperf_host.so", RTLD_LAZY | RTLD_NOLOAD)) return CUPTI_ERROR_NOT_INITIALIZED;
+    if (!is_loaded("nvperf_host")) return CUPTI_ERROR_NOT_INITIALIZED;
     initialised = true;
     return CUPTI_SUCCESS;
 }

@@ -40,7 +40,8 @@ driver_state& driver() {
     return *state;
 }
 
-thread_local std::vector<work> planned;
+// Never destroyed: MinGW frees a thread's variables before it runs their destructors.
+thread_local std::vector<work>& planned = *new std::vector<work>;
 thread_local int refusal = 0;
 thread_local std::uint64_t staged_ns = 0;
 thread_local int depth = 0;
@@ -278,6 +279,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
         {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, number("unit_threads", 2048)},
         {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, 65536},
         {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, number("unit_shared", 233472)},
+        {CU_DEVICE_ATTRIBUTE_TCC_DRIVER, number("tcc", 0)},
         {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1'000'000},
         {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 1'000'000},
         {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 8000}};

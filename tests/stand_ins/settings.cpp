@@ -6,8 +6,15 @@
 #include <map>
 #include <mutex>
 #include <sstream>
+#include <thread>
 
 #include "stand_in.hpp"
+
+#if defined(_WIN32)
+#include <windows.h>
+#else
+#include <dlfcn.h>
+#endif
 
 namespace stand_in {
 namespace {
@@ -27,7 +34,34 @@ const std::map<std::string, std::string>& settings() {
     return *parsed;
 }
 
+void divide_by_zero() {
+#if defined(_WIN32)
+    RaiseException(EXCEPTION_INT_DIVIDE_BY_ZERO, EXCEPTION_NONCONTINUABLE, 0, nullptr);
+#else
+    std::raise(SIGFPE);
+#endif
+}
+
 }  // namespace
+
+#if defined(_WIN32)
+bool is_loaded(const std::string& name) { return GetModuleHandleA((name + ".dll").c_str()); }
+
+/// Found otherwise than by the product: while the lock is held, a new thread does not run.
+bool under_loader_lock() {
+    if (!has("watch_loader_lock")) return false;
+    const HANDLE thread = CreateThread(
+        nullptr, 0, [](void*) -> DWORD { return 0; }, nullptr, 0, nullptr);
+    const bool ran = thread && WaitForSingleObject(thread, 3000) == WAIT_OBJECT_0;
+    CloseHandle(thread);
+    return !ran;
+}
+#else
+bool is_loaded(const std::string& name) {
+    return dlopen(("lib" + name + ".so").c_str(), RTLD_LAZY | RTLD_NOLOAD);
+}
+bool under_loader_lock() { return false; }
+#endif
 
 void breach(const std::string& what) {
     std::fprintf(stderr, "BREACH of NVIDIA's contract: %s\n", what.c_str());
@@ -42,9 +76,9 @@ int number(const std::string& name, int fallback) {
 
 int injected_failure(const char* call) {
     if (settings().empty()) return 0;
-    while (setting("hang") == call) pause();
+    while (setting("hang") == call) std::this_thread::sleep_for(std::chrono::hours(1));
     if (setting("abort") == call) std::abort();
-    if (setting("divide") == call) std::raise(SIGFPE);
+    if (setting("divide") == call) divide_by_zero();
 
     std::istringstream fields(setting("fail"));
     std::string name, code, from;

@@ -11,6 +11,7 @@
 //   unsupported=FIELD:LEVEL   for cuptiProfilerDeviceSupported
 //   profiler_zeroes_times, extra_range   other ways for the range profiler to behave
 //   units=100, unit_threads=2048, unit_shared=233472, slow_allocation
+//   tcc=1, watch_loader_lock   on Windows
 //   trace               print each callback
 #pragma once
 
@@ -61,6 +62,8 @@ void set_clock(std::uint64_t ns);
 // Between the two libraries.
 
 [[noreturn]] void breach(const std::string& what);
+bool is_loaded(const std::string& name);
+bool under_loader_lock();
 bool has(const std::string& name);
 std::string setting(const std::string& name);
 int number(const std::string& name, int fallback);

@@ -1,6 +1,6 @@
 find_path(GPUSCOPE_DOCTEST_INCLUDE_DIR doctest/doctest.h HINTS ${GPUSCOPE_DEPENDENCY_HEADERS} REQUIRED)
 
-add_executable(unit_tests main.cpp scopes.cpp settings.cpp text.cpp totals.cpp)
+add_executable(unit_tests main.cpp names.cpp scopes.cpp settings.cpp text.cpp totals.cpp)
 target_include_directories(unit_tests SYSTEM PRIVATE ${GPUSCOPE_DOCTEST_INCLUDE_DIR})
 target_compile_definitions(unit_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_link_libraries(unit_tests PRIVATE test_runtime)
@@ -9,6 +9,8 @@ if(TARGET stand_in_cuda)
     ../abi/cupti_profiler.cpp)
   target_include_directories(unit_tests SYSTEM PRIVATE
     ${CUDAToolkit_INCLUDE_DIRS} ${GPUSCOPE_CUPTI_INCLUDE_DIR})
+  target_compile_options(unit_tests PRIVATE
+    $<TARGET_PROPERTY:stand_in_cuda,INTERFACE_COMPILE_OPTIONS>)
 endif()
 
 add_test(NAME unit COMMAND unit_tests)

@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <gpuscope/detail/core/settings.hpp>
+#include <gpuscope/detail/platform/slot.hpp>
 
 using namespace gpuscope::detail;
 
@@ -42,6 +43,18 @@ TEST_CASE("paths") {
     const settings parsed = parse_settings(
         memory, {"1", " '~/my runs'\r", {}, "a*; \"b c\"", "\"/a b\";~/c::/d ", "/home/me"});
     CHECK(parsed.out == "/home/me/my runs");
-    CHECK(memory.join(parsed.library_path, "|") == "/a b|/home/me/c|/d");
+    CHECK(memory.join(parsed.library_path, "|") ==
+          (os::on_windows ? "/a b|/home/me/c::/d" : "/a b|/home/me/c|/d"));
     CHECK(memory.join(parsed.filter, "|") == "a*|b c");
+}
+
+TEST_CASE("the light header agrees on whether GPUSCOPE is on") {
+    for (const char* const value : {"", "0", "Off ", "'FALSE'", "no,0\r", "1", "00", "offer",
+                                    "off,sync", "notfalse", "\xef\xbb\xbf"}) {
+        arena memory;
+        raw_settings raw;
+        raw.mode = value;
+        CHECK(os::means_on(value) == parse_settings(memory, raw).on);
+    }
+    CHECK(!os::means_on(nullptr));
 }
