@@ -26,6 +26,9 @@ struct process_row {
     maybe<std::int64_t> rank;
     text start;
     std::int64_t wall_ns = 0;
+    /// Only in a merged report: whether it finished, and why it lacks GPU data, if it does.
+    maybe<bool> complete;
+    text missing_gpu_data;
 };
 
 struct capability_row {
@@ -84,6 +87,8 @@ struct device_row {
     /// From launch to start, on average.
     maybe<std::int64_t> queue_delay_ns;
     device_limits limits;
+    /// Only in a merged report: its process's place in `processes`.
+    maybe<std::int64_t> process;
 };
 
 struct counter_row {
@@ -93,6 +98,23 @@ struct counter_row {
     /// For one launch, on average.
     double value = 0;
     std::int64_t samples = 0;
+};
+
+/// One process's times in a scope of a merged report. Both include child scopes.
+struct process_share {
+    std::int64_t process = 0;
+    maybe<std::int64_t> host_ns;
+    maybe<std::int64_t> kernel_ns;
+};
+
+/// One of those times, over the `count` processes that measured it.
+struct spread {
+    std::int64_t count = 0;
+    std::int64_t min_ns = 0;
+    std::int64_t median_ns = 0;
+    std::int64_t max_ns = 0;
+    std::int64_t slowest_process = 0;
+    maybe<std::int64_t> slowest_rank;
 };
 
 /// `host_ns` and `peak_bytes` include child scopes; the other figures leave them out.
@@ -130,6 +152,10 @@ struct scope_row {
     maybe<double> estimated_memory_bytes;
     /// Where the device was sampled over time: averages while this scope's own kernels ran.
     list<counter_row> counters;
+    /// Only in a merged report.
+    list<process_share> by_process;
+    maybe<spread> host_spread;
+    maybe<spread> kernel_spread;
 };
 
 struct extent {
@@ -259,7 +285,7 @@ struct lost_counts {
 
 struct report_values {
     /// Raised with every change to a structure in this file.
-    static constexpr unsigned layout = 1;
+    static constexpr unsigned layout = 2;
 
     bool complete = false;
     list<process_row> processes;

@@ -26,8 +26,8 @@ public:
         out_ += label.view();
         size_t used = width_of(label);
         bool line_is_empty = true;
-        for (text rest = printable(memory, body); !trim(rest, " ").empty();) {
-            const size_t gap = rest.view().find_first_not_of(' ');
+        text rest = printable(memory, body);
+        for (size_t gap; (gap = rest.view().find_first_not_of(' ')) != npos;) {
             const text word = next_field(rest, " ");
             if (!line_is_empty && used + gap + width_of(word) > columns) {
                 format_to(out_, "\n{:{}}{}", {"", indent, word});

@@ -67,7 +67,9 @@ private:
         number("pid", row.pid);
         number("rank", row.rank);
         string("start", row.start);
-        number("wall_ns", row.wall_ns);
+        number("wall_ns", row.wall_ns ? row.wall_ns : maybe<i64>());
+        if (row.complete) boolean("complete", *row.complete);
+        if (!row.missing_gpu_data.empty()) string("missing_gpu_data", row.missing_gpu_data);
     }
 
     GPUSCOPE_COLD void members(const reason& why) {
@@ -90,6 +92,7 @@ private:
 
     GPUSCOPE_COLD void members(const device_row& row) {
         number("id", row.id);
+        if (row.process) number("process", row.process);
         string("backend", row.backend);
         number("index", row.index);
         string_or_null("uuid", row.uuid);
@@ -172,6 +175,24 @@ private:
         real("declared_flops", row.declared_flops);
         real("estimated_memory_bytes", row.estimated_memory_bytes);
         if (!row.counters.empty()) rows("counters", row.counters);
+        if (row.host_spread) object("host_spread", *row.host_spread);
+        if (row.kernel_spread) object("kernel_spread", *row.kernel_spread);
+        if (!row.by_process.empty()) rows("by_process", row.by_process);
+    }
+
+    GPUSCOPE_COLD void members(const spread& times) {
+        number("count", times.count);
+        number("min_ns", times.min_ns);
+        number("median_ns", times.median_ns);
+        number("max_ns", times.max_ns);
+        number("slowest_process", times.slowest_process);
+        number("slowest_rank", times.slowest_rank);
+    }
+
+    GPUSCOPE_COLD void members(const process_share& share) {
+        number("process", share.process);
+        number("host_ns", share.host_ns);
+        number("kernel_ns", share.kernel_ns);
     }
 
     GPUSCOPE_COLD void members(const shape_row& row) {

@@ -6,11 +6,17 @@
 
 GPUSCOPE_BEGIN_DETAIL
 
+/// Early reports of format version 1 have no `timed_count` for a scope.
+inline i64 timed_kernels_of(const scope_row& scope) {
+    return scope.timed_count.value_or(scope.kernel_ns ? *scope.kernel_count : 0);
+}
+
 class scope_table {
 public:
     static constexpr size_t max_rows = 14;
 
-    GPUSCOPE_COLD scope_table(page& out, const report_values& report) : out_(out) {
+    GPUSCOPE_COLD scope_table(page& out, const report_values& report, bool every_row = false)
+        : out_(out), every_row_(every_row) {
         // With several devices, it is not known which peak a scope's work should be set against.
         if (report.devices.size() == 1) peaks_ = report.devices[0].limits;
         for (const scope_row& scope : report.scopes) {
@@ -20,21 +26,24 @@ public:
             entry& row = out.memory.append(rows_);
             row.scope = &scope;
             row.parent = scope.path.size() > 1 ? parent : npos;
+            row.shown = every_row;
+            has_gpu_figures_ |= scope.kernel_count.has_value();
+            has_idle_time_ |= scope.idle_ns.has_value();
         }
         sum_children();
-        choose_rows();
+        if (!every_row) choose_rows();
     }
 
     GPUSCOPE_COLD void print() {
         if (rows_.empty()) return;
-        const char gpu = rows_[0].scope->kernel_count ? 'r' : '-';
+        const char gpu = has_gpu_figures_ ? 'r' : '-';
         const char layout[] = {'l',
                                'r',
                                'r',
                                gpu,
                                gpu,
                                gpu,
-                               rows_[0].scope->idle_ns ? 'r' : '-',
+                               has_idle_time_ ? 'r' : '-',
                                all_.copies ? 'r' : '-',
                                all_.peak_bytes ? 'r' : '-'};
         table rows(out_, {layout, sizeof layout});
@@ -47,18 +56,27 @@ public:
             if (!row.shown) continue;
             const bool root = scope.path.empty();
             const sums& sum = row.inclusive;
-            rows.row(
-                {root ? text("(no scope)")
-                      : out_.format("{:{}}{}", {"", 2 * scope.path.size() - 2,
-                                                slice(scope.path.back(), 0, 400)}),
-                 root ? "-" : out_.number(*scope.calls), root ? "-" : out_.duration(scope.host_ns),
-                 sum.waits ? out_.duration(sum.wait_ns) : "-",
-                 sum.kernels ? out_.number(sum.kernels) : "-",
-                 sum.kernels ? out_.duration(kernel_time(sum)) : "-",
-                 sum.idle_ns ? out_.duration(sum.idle_ns) : "-",
-                 sum.copies ? out_.bytes(sum.copy_bytes) : "-",
-                 sum.peak_bytes && (!root || *scope.allocation_count) ? out_.bytes(sum.peak_bytes)
-                                                                      : "-"});
+            // In a merged report, some scopes can lack what others have.
+            const text none = scope.kernel_count ? "-" : "n/a";
+            rows.row({root ? text("(no scope)")
+                           : out_.format("{:{}}{}", {"", 2 * scope.path.size() - 2,
+                                                     slice(scope.path.back(), 0, 400)}),
+                      root          ? "-"
+                      : scope.calls ? out_.number(*scope.calls)
+                                    : "n/a",
+                      root ? "-" : out_.duration(scope.host_ns),
+                      sum.waits          ? out_.duration(sum.wait_ns)
+                      : scope.wait_count ? "-"
+                                         : "n/a",
+                      sum.kernels ? out_.number(sum.kernels) : none,
+                      sum.kernels ? out_.duration(kernel_time(sum)) : none,
+                      sum.idle_ns     ? out_.duration(sum.idle_ns)
+                      : scope.idle_ns ? "-"
+                                      : "n/a",
+                      sum.copies ? out_.bytes(sum.copy_bytes) : none,
+                      sum.peak_bytes && (!root || *scope.allocation_count)
+                          ? out_.bytes(sum.peak_bytes)
+                          : none});
         }
         rows.print();
         if (hidden) out_.line("... and {} smaller scope{}", {hidden, hidden == 1 ? "" : "s"});
@@ -112,7 +130,7 @@ private:
             row.inclusive.add({*s.wait_count, *s.wait_ns, *s.kernel_count, *s.kernel_ns,
                                *s.copy_count, *s.copy_bytes, *s.copy_ns, *s.peak_bytes, *s.idle_ns,
                                *s.declared_bytes, *s.declared_flops, *s.estimated_memory_bytes,
-                               *s.timed_count});
+                               timed_kernels_of(s)});
             (row.parent == npos ? all_ : rows_.items[row.parent].inclusive).add(row.inclusive);
             if (*s.host_ns > longest_host_ns_) longest_host_ns_ = *s.host_ns;
         }
@@ -178,7 +196,7 @@ private:
             const bool has_own =
                 scope.declared_bytes || scope.declared_flops || scope.estimated_memory_bytes;
             if (!row.shown || !row.inclusive.timed || !has_own) continue;
-            if (++count > max_rate_rows) break;
+            if (++count > max_rate_rows && !every_row_) break;
             const sums& sum = row.inclusive;
             // Only the timed kernels' share of the work goes with their time.
             const double timed = static_cast<double>(sum.timed) / static_cast<double>(sum.kernels);
@@ -193,6 +211,9 @@ private:
     }
 
     page& out_;
+    bool every_row_;
+    bool has_gpu_figures_ = false;
+    bool has_idle_time_ = false;
     list<entry> rows_;
     device_limits peaks_;
     sums all_{};

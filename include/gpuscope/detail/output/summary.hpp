@@ -13,14 +13,7 @@ public:
     summary(std::string& out, const report_values& report) : out_(out), report_(report) {}
 
     GPUSCOPE_COLD void print() {
-        for (const process_row& process : report_.processes) {
-            out_.line("gpuscope | {}, pid {}{} | {}{}",
-                      {out_.fit(process.program, 40), process.pid,
-                       process.rank ? out_.format(", rank {}", {*process.rank}) : text(),
-                       out_.duration(process.wall_ns), report_.complete ? "" : " so far"});
-        }
-        for (const device_row& device : report_.devices) print_device(device);
-        if (report_.devices.empty()) print_absence_of_work();
+        print_status();
         print_losses();
         print_errors(out_, report_.errors);
         print_findings();
@@ -33,7 +26,19 @@ public:
         print_notes();
     }
 
-private:
+protected:  // the command sets these parts among longer tables
+    GPUSCOPE_COLD void print_status() {
+        for (const process_row& process : report_.processes) {
+            out_.line("gpuscope | {}, pid {}{} | {}{}",
+                      {out_.fit(process.program, 40), process.pid,
+                       process.rank ? out_.format(", rank {}", {*process.rank}) : text(),
+                       process.wall_ns ? out_.duration(process.wall_ns) : "n/a",
+                       report_.complete ? "" : " so far"});
+        }
+        for (const device_row& device : report_.devices) print_device(device);
+        if (report_.devices.empty()) print_absence_of_work();
+    }
+
     GPUSCOPE_COLD text state_of(const device_row& device, text capability) const {
         for (const capability_row& row : report_.capabilities) {
             if (row.backend == device.backend && row.name == capability &&
@@ -113,7 +118,7 @@ private:
     GPUSCOPE_COLD void print_concurrency() {
         const device_row* device = nullptr;
         for (const device_row& each : report_.devices) {
-            if (*each.busy_ns > (device ? *device->busy_ns : 0)) device = &each;
+            if (each.span_ns && *each.busy_ns > (device ? *device->busy_ns : 0)) device = &each;
         }
         if (!device) return;
         out_.blank_line();
@@ -121,13 +126,14 @@ private:
         const i64 idle_ns = *device->span_ns - *device->busy_ns;
         list<text> parts;
         // The host is taken to wait only while the device works.
-        add_time(parts, "both worked about {}", *device->busy_ns - *report_.wait_ns);
+        if (report_.wait_ns)
+            add_time(parts, "both worked about {}", *device->busy_ns - *report_.wait_ns);
         add_time(parts, "the host waited {}", report_.wait_ns);
         add_time(parts, "the GPU idled {}", idle_ns);
         const text label = report_.devices.size() > 1
                                ? out_.format("Host, GPU {:<3} ", {device->id})
                                : text("Host and GPU  ");
-        out_.paragraph(label, out_.memory.join(parts, ", "));
+        if (!parts.empty()) out_.paragraph(label, out_.memory.join(parts, ", "));
 
         parts = {};
         add_time(parts, "{} for the host", idle.host_ns);
