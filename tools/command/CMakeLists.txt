@@ -5,12 +5,24 @@ if(NOT GPUSCOPE_CLI11_INCLUDE_DIR OR NOT GPUSCOPE_JSON_INCLUDE_DIR)
   return()
 endif()
 
+# All that works on report files.
+add_library(gpuscope_reports OBJECT
+  reader/fields.cpp reader/files.cpp reader/json_tree.cpp reader/parse_report.cpp
+  reader/report_rows.cpp reader/scope_tree.cpp
+  merge/merge.cpp merge/merged_scopes.cpp merge/pooled_kernels.cpp merge/processes.cpp
+  compare/comparison.cpp compare/comparison_output.cpp compare/runs.cpp
+  views/csv.cpp views/summary.cpp typed_values.cpp verbs.cpp)
+add_subdirectory(html)
+set_target_properties(gpuscope_reports PROPERTIES CXX_VISIBILITY_PRESET hidden)
+target_include_directories(gpuscope_reports SYSTEM PRIVATE ${GPUSCOPE_JSON_INCLUDE_DIR})
+target_link_libraries(gpuscope_reports PRIVATE gpuscope::gpuscope)
+
 add_executable(gpuscope_command main.cpp child_process.cpp)
 add_subdirectory(doctor)
 set_target_properties(gpuscope_command PROPERTIES OUTPUT_NAME gpuscope CXX_VISIBILITY_PRESET hidden)
 target_include_directories(gpuscope_command SYSTEM PRIVATE
   ${GPUSCOPE_CLI11_INCLUDE_DIR} ${GPUSCOPE_JSON_INCLUDE_DIR})
-target_link_libraries(gpuscope_command PRIVATE gpuscope::gpuscope)
+target_link_libraries(gpuscope_command PRIVATE gpuscope::gpuscope gpuscope_reports)
 
 # Probes open libgpuscope at run time, in a child process.
 add_dependencies(gpuscope_command gpuscope_shared)

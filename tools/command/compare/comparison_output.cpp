@@ -1,0 +1,208 @@
+// A comparison as text and as JSON.
+#include <gpuscope/detail/output/json_writer.hpp>
+#include <gpuscope/detail/output/page.hpp>
+
+#include "../views/kernel_texts.hpp"
+#include "comparison.hpp"
+
+namespace gpuscope::command {
+
+using namespace detail;
+
+namespace {
+
+class comparison_text {
+public:
+    comparison_text(std::string& out, const comparison& result, bool every_row)
+        : out_(out), result_(result), every_row_(every_row) {}
+
+    void print() {
+        print_side("Old  ", result_.before);
+        print_side("New  ", result_.after);
+        print_table("Kernel", "total kernel");
+        print_table("Scope, GPU time", "scope_gpu");
+        print_table("Scope, host time", "scope_host");
+        out_.blank_line();
+        if (hidden_) out_.line("{} more without a regression; --all shows every row.", {hidden_});
+        if (any_estimated_) {
+            out_.line(result_.rules.by_median
+                          ? "~ is an estimate: the median call times the number of calls."
+                          : "~ is an estimate, scaled up from the calls that were timed.");
+        }
+        for (const text note : result_.notes) out_.paragraph({}, note);
+        out_.blank_line();
+        print_verdict();
+    }
+
+private:
+    void print_side(text label, const compared_side& side) {
+        const size_t runs = side.runs.size();
+        out_.paragraph(
+            label, out_.format(runs > 1 ? "{}, the median of {} runs" : "{}", {side.source, runs}));
+    }
+
+    text time_of(const change& row, const maybe<repeated_time>& time) {
+        if (!time) return row.status == "not_measured" ? "n/a" : "-";
+        any_estimated_ |= time->estimated;
+        return out_.format("{}{}", {time->estimated ? "~" : "", out_.duration(time->median_ns)});
+    }
+
+    text percent_of(const change& row) {
+        const maybe<double> percent = row.percent();
+        if (!percent) return "-";
+        return *percent < 1000 ? out_.format("{:+.1f}%", {*percent})
+                               : out_.format("{:.3g}x", {*percent / 100 + 1});
+    }
+
+    text calls_of(const change& row) {
+        const i64 before = row.before->calls, after = row.after->calls;
+        if (row.status == "not_measured") return "n/a";
+        return row.before && row.after && before != after ? out_.format("{} > {}", {before, after})
+                                                          : out_.number(std::max(before, after));
+    }
+
+    static text status_of(const change& row) {
+        return row.status == "regression"      ? "REGRESSION"
+               : row.status == "within_spread" ? "within spread"
+               : row.status == "not_measured"  ? "not measured"
+               : row.status == "not_judged"    ? "not judged"
+                                               : row.status;
+    }
+
+    /// Totals first. Of the rest, whatever is news, and a few more for scale.
+    list<change> rows_of(text kinds) {
+        constexpr size_t rows_for_scale = 6;
+        list<change> rows;
+        for (text kind; !(kind = next_field(kinds, " ")).empty();) {
+            for (const change& row : result_.changes) {
+                if (row.kind != kind) continue;
+                if (every_row_ || rows.size() < rows_for_scale ||
+                    !is_one_of(row.status, "unchanged within_spread not_judged")) {
+                    out_.memory.append(rows) = row;
+                } else {
+                    ++hidden_;
+                }
+            }
+        }
+        return rows;
+    }
+
+    void print_table(text heading, text kinds) {
+        const list<change> changes = rows_of(kinds);
+        if (changes.empty()) return;
+        const bool has_repeats = result_.before.runs.size() + result_.after.runs.size() > 2;
+        table rows(out_, has_repeats ? "lrrrrrl" : "lrrrr-l");
+        rows.row({heading, "calls", "old", "new", "change", "range", ""});
+        list<change> kernels;
+        for (const change& row : changes) {
+            const i64 range = std::max(row.before->max_ns - row.before->min_ns,
+                                       row.after->max_ns - row.after->min_ns);
+            rows.row({{},
+                      calls_of(row),
+                      time_of(row, row.before),
+                      time_of(row, row.after),
+                      percent_of(row),
+                      row.before && row.after ? out_.duration(range) : "-",
+                      status_of(row)});
+            if (row.kind == "kernel") out_.memory.append(kernels) = row;
+        }
+        const size_t width = rows.room_for(0);
+        auto names = short_names(out_.memory, kernels, width);
+        for (size_t i = 0; i < changes.size(); ++i) {
+            const change& row = changes[i];
+            rows.cell(i + 1, 0) = row.kind == "kernel"  ? names[row.name]
+                                  : row.kind == "total" ? out_.format("({})", {row.name})
+                                                        : out_.path_within(row.path, width);
+        }
+        rows.print();
+    }
+
+    void print_verdict() {
+        constexpr size_t max_obstacles = 8;
+        const list<text> obstacles = result_.obstacles;
+        if (!obstacles.empty()) {
+            out_.line("Not comparable");
+            for (size_t i = 0; i < obstacles.size() && (every_row_ || i < max_obstacles); ++i)
+                out_.paragraph("  Cause   ", obstacles[i]);
+            if (!every_row_ && obstacles.size() > max_obstacles)
+                out_.paragraph("          ",
+                               out_.format("and {} more", {obstacles.size() - max_obstacles}));
+            out_.paragraph("  Fix     ",
+                           "compare finished runs of one program that have all their GPU data; "
+                           "gpuscope report gives the remedy for what a run lacks");
+            return;
+        }
+        const comparison_rules& rules = result_.rules;
+        const size_t count = result_.count("regression");
+        out_.line(
+            "{}: {} slower by over {:g}% and {}{}{}.",
+            {count ? "Regression" : "No regression",
+             count ? out_.format(count == 1 ? "{} row is" : "{} rows are", {count}) : "nothing is",
+             rules.threshold_percent, out_.duration(rules.min_change_ns),
+             rules.gpu_only || rules.by_median
+                 ? text()
+                 : out_.format(" ({} on the host)", {out_.duration(rules.min_host_change_ns)}),
+             result_.before.runs.size() + result_.after.runs.size() > 2 ? ", beyond the spread"
+                                                                        : ""});
+    }
+
+    page out_;
+    const comparison& result_;
+    bool every_row_;
+    size_t hidden_ = 0;
+    bool any_estimated_ = false;
+};
+
+void write_time(json_writer& json, const char* key, const maybe<repeated_time>& time) {
+    if (!time) return json.null(key);
+    json.open(key, '{');
+    json.number("calls", time->calls);
+    json.number("min_ns", time->min_ns);
+    json.number("median_ns", time->median_ns);
+    json.number("max_ns", time->max_ns);
+    json.flag("estimated", time->estimated);
+    json.close('}');
+}
+
+}  // namespace
+
+std::string comparison_as_text(const comparison& result, bool every_row) {
+    std::string printed;
+    comparison_text(printed, result, every_row).print();
+    return printed;
+}
+
+std::string comparison_as_json(const comparison& result) {
+    std::string written;
+    json_writer json(written);
+    json.open(nullptr, '{');
+    json.string("format", "gpuscope-comparison");
+    json.number("version", 1);
+    json.string("result", !result.obstacles.empty()    ? "not_comparable"
+                          : result.count("regression") ? "regression"
+                                                       : "no_regression");
+    json.strings("causes", result.obstacles);
+    json.strings("notes", result.notes);
+    json.number("old_runs", static_cast<i64>(result.before.runs.size()));
+    json.number("new_runs", static_cast<i64>(result.after.runs.size()));
+    json.real("threshold_percent", result.rules.threshold_percent);
+    json.number("min_change_ns", result.rules.min_change_ns);
+    json.number("min_host_change_ns", result.rules.min_host_change_ns);
+    json.open("changes", '[');
+    for (const change& row : result.changes) {
+        json.open(nullptr, '{');
+        json.string("kind", row.kind);
+        starts_with(row.kind, "scope") ? json.strings("path", row.path)
+                                       : json.string("name", row.name);
+        json.string("status", row.status);
+        write_time(json, "old", row.before);
+        write_time(json, "new", row.after);
+        json.real("percent", row.percent());
+        json.close('}');
+    }
+    json.close(']');
+    json.close('}');
+    return written + '\n';
+}
+
+}  // namespace gpuscope::command

@@ -1,0 +1,155 @@
+// Scopes that declare their work, beneath what the GPU could do.
+#include <algorithm>
+#include <cmath>
+
+#include "sections.hpp"
+
+namespace gpuscope::command {
+
+using namespace detail;
+
+namespace {
+
+struct roofline_point {
+    text name;
+    double flops_per_byte, flops_per_second;
+    bool sampled;
+};
+
+std::vector<roofline_point> roofline_points(markup& page, const page_data& data) {
+    constexpr size_t most = 24;
+    const auto can_be_drawn = [](double value) { return value > 1e-20 && value < 1e20; };
+    std::vector<roofline_point> points;
+    for (size_t i = 0; i < data.scope_totals.size() && points.size() < most; ++i) {
+        const scope_row& scope = data.report.scopes[i];
+        const scope_total& total = data.scope_totals[i];
+        const bool sampled = total.declared_bytes <= 0;
+        const double bytes = sampled ? total.sampled_bytes : total.declared_bytes;
+        if (!scope.declared_flops || bytes <= 0 || !total.kernel_ns) continue;
+        // Only the timed kernels' share of the work goes with their time.
+        const double flops = total.declared_flops * fraction(total.timed, total.kernels);
+        const roofline_point point{page.path_within(scope.path, 40), total.declared_flops / bytes,
+                                   flops * 1e9 / static_cast<double>(total.kernel_ns), sampled};
+        if (can_be_drawn(point.flops_per_byte) && can_be_drawn(point.flops_per_second))
+            points.push_back(point);
+    }
+    return points;
+}
+
+/// Only if all devices have the same.
+maybe<device_limits> common_peaks(list<device_row> devices) {
+    for (const device_row& device : devices) {
+        const device_limits &own = device.limits, &first = devices[0].limits;
+        if (*own.peak_flops < 1 || *own.peak_bytes_per_second < 1 ||
+            *own.peak_flops != *first.peak_flops ||
+            *own.peak_bytes_per_second != *first.peak_bytes_per_second) {
+            return {};
+        }
+    }
+    return devices.empty() ? maybe<device_limits>() : devices[0].limits;
+}
+
+/// Whole powers of ten, from one pixel to another.
+struct log_axis {
+    double from_pixel, to_pixel;
+    int low = 1000, high = -1000;
+
+    void include(double value) {
+        low = std::min(low, static_cast<int>(std::floor(std::log10(value) - 0.3)));
+        high = std::max(high, static_cast<int>(std::ceil(std::log10(value) + 0.3)));
+    }
+
+    double at(double value) const {
+        return from_pixel + (to_pixel - from_pixel) * (std::log10(value) - low) / (high - low);
+    }
+};
+
+void add_grid(markup& page, const log_axis& x, const log_axis& y) {
+    for (int power = x.low; power <= x.high; ++power) {
+        const double value = std::pow(10.0, power);
+        page.add(
+            "<path class='grid' d='M{0:.1f} {1}V{2}'/><text x='{0:.1f}' y='{3}' "
+            "text-anchor='middle'>{4:g}</text>",
+            {x.at(value), y.from_pixel, y.to_pixel, y.from_pixel + 18, value});
+    }
+    for (int power = y.low; power <= y.high; ++power) {
+        const double value = std::pow(10.0, power);
+        page.add(
+            "<path class='grid' d='M{1} {0:.1f}H{2}'/><text x='{3}' y='{0:.1f}' dy='4' "
+            "text-anchor='end'>{4}</text>",
+            {y.at(value), x.from_pixel, x.to_pixel, x.from_pixel - 8,
+             page.quantity(value, "FLOP/s")});
+    }
+    page.add("<text x='{}' y='{}' text-anchor='middle'>FLOP per byte</text>",
+             {(x.from_pixel + x.to_pixel) / 2, y.from_pixel + 38});
+}
+
+void draw_roofline(markup& page, const std::vector<roofline_point>& points,
+                   const maybe<device_limits>& peaks) {
+    log_axis x{110, 1040}, y{330, 14};
+    for (const roofline_point& point : points) {
+        x.include(point.flops_per_byte);
+        y.include(point.flops_per_second);
+    }
+    const double top = *peaks->peak_flops, bandwidth = *peaks->peak_bytes_per_second;
+    if (peaks) {
+        x.include(top / bandwidth);
+        y.include(top);
+        y.include(2.5 * bandwidth * std::pow(10.0, x.low));
+    }
+    page.add("<svg class='roofline' viewBox='0 0 1060 376' role='img' aria-label='Roofline'>");
+    add_grid(page, x, y);
+    if (peaks) {
+        const double start = y.at(bandwidth * std::pow(10.0, x.low));
+        page.add(
+            "<path class='under' d='M{0} {5}V{1:.1f}L{2:.1f} {3:.1f}H{4}V{5}Z'/><path class='roof' "
+            "d='M{0} {1:.1f}L{2:.1f} {3:.1f}H{4}'/>",
+            {x.from_pixel, start, x.at(top / bandwidth), y.at(top), x.to_pixel, y.from_pixel});
+        page.add(
+            "<text x='{}' y='{:.1f}' text-anchor='end'>estimated peaks: {} and {} in single "
+            "precision</text>",
+            {x.to_pixel - 8, y.at(top) - 9, page.quantity(bandwidth, "B/s"),
+             page.quantity(top, "FLOP/s")});
+    }
+    for (size_t i = 0; i < points.size(); ++i) {
+        page.add(
+            "<circle cx='{0:.1f}' cy='{1:.1f}' r='10'><title>{2}</title></circle><text "
+            "class='mark' x='{0:.1f}' y='{1:.1f}' dy='4'>{3}</text>",
+            {x.at(points[i].flops_per_byte), y.at(points[i].flops_per_second), points[i].name,
+             i + 1});
+    }
+    page.add("</svg><ol class='points'>");
+    for (const roofline_point& point : points) {
+        page.add("<li><b>{}</b> {} at {:.3g} FLOP per {} byte",
+                 {point.name, page.quantity(point.flops_per_second, "FLOP/s"), point.flops_per_byte,
+                  point.sampled ? "sampled" : "declared"});
+        if (peaks)
+            page.add(", {:.0f}% of the roof", {100 * point.flops_per_second /
+                                               std::min(top, bandwidth * point.flops_per_byte)});
+        page.add("</li>");
+    }
+    page.add("</ol>");
+    if (!peaks)
+        page.absence("No roof is drawn: the driver gave no peaks, or the GPUs differ in them.");
+}
+
+}  // namespace
+
+void add_roofline(markup& page, const page_data& data) {
+    const std::vector<roofline_point> points = roofline_points(page, data);
+    page.section(
+        "roofline", "Roofline",
+        points.empty()
+            ? ""
+            : "Estimates: a scope's declared work over its kernel time, for up to 24 scopes.");
+    if (points.empty()) {
+        page.absence(
+            "A roofline needs a scope with timed kernels that calls gpuscope::declare_work(bytes, "
+            "flops). This run has none.");
+    } else {
+        draw_roofline(page, points, common_peaks(data.report.devices));
+    }
+    page.end_section();
+}
+
+}  // namespace gpuscope::command

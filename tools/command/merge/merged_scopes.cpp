@@ -1,0 +1,173 @@
+#include "merged_scopes.hpp"
+
+#include <gpuscope/detail/base/units.hpp>
+
+#include "../reader/lists.hpp"
+#include "../reader/scope_tree.hpp"
+#include "keyed_rows.hpp"
+#include "processes.hpp"
+
+namespace gpuscope::command {
+
+using namespace detail;
+
+namespace {
+
+struct scope_sum {
+    scope_row row;
+    /// For each of the summed figures: whether some process did not measure it.
+    bool has_gap[std::size(summed_scope_figures)];
+    /// Some process's kernels come without a count of the timed ones.
+    bool timed_is_unknown;
+    /// Declared by processes that measured no GPU work.
+    maybe<double> untimed_bytes, untimed_flops;
+};
+
+/// Averages over time, so each process weighs by its samples.
+void add_counters(arena& memory, list<counter_row>& sums, list<counter_row> counters) {
+    constexpr size_t most_counters = 1000;
+    for (const counter_row& counter : counters) {
+        counter_row* sum = sums.items;
+        while (sum != sums.end() && (sum->name != counter.name || sum->metric != counter.metric))
+            ++sum;
+        if (sum == sums.end()) {
+            if (sums.size() == most_counters)
+                throw bad_input("a scope is past the limit of {} counters", {most_counters});
+            memory.append(sums) = counter;
+        } else if (counter.samples) {
+            sum->samples += counter.samples;
+            sum->value += (counter.value - sum->value) * static_cast<double>(counter.samples) /
+                          static_cast<double>(sum->samples);
+        }
+    }
+}
+
+void add_figures(arena& memory, scope_sum& sum, const scope_row& scope) {
+    scope_row& row = sum.row;
+    row.other |= scope.other;
+    if (row.file.empty()) {
+        row.file = scope.file;
+        row.line = scope.line;
+    }
+    row.open += scope.open;
+    for (size_t i = 0; i < std::size(summed_scope_figures); ++i) {
+        const auto figure = summed_scope_figures[i].member;
+        add_measured(row.*figure, scope.*figure);
+        sum.has_gap[i] |= !(scope.*figure);
+    }
+    sum.timed_is_unknown |= *scope.kernel_count && !scope.timed_count;
+    if (scope.peak_bytes) row.peak_bytes = std::max(*row.peak_bytes, *scope.peak_bytes);
+    add_measured(scope.kernel_count ? row.declared_bytes : sum.untimed_bytes, scope.declared_bytes);
+    add_measured(scope.kernel_count ? row.declared_flops : sum.untimed_flops, scope.declared_flops);
+    add_measured(row.estimated_memory_bytes, scope.estimated_memory_bytes);
+    add_counters(memory, row.counters, scope.counters);
+}
+
+maybe<spread> spread_of(list<process_share> shares, maybe<i64> process_share::*figure,
+                        list<process_row> processes) {
+    std::vector<i64> times;
+    const process_share* slowest = nullptr;
+    for (const process_share& share : shares) {
+        if (!(share.*figure)) continue;
+        times.push_back(*(share.*figure));
+        if (!slowest || times.back() > *(slowest->*figure)) slowest = &share;
+    }
+    if (!slowest) return {};
+    const auto middle = times.begin() + static_cast<std::ptrdiff_t>(times.size() - 1) / 2;
+    std::nth_element(times.begin(), middle, times.end());
+    return spread{static_cast<i64>(times.size()),
+                  *std::min_element(times.begin(), times.end()),
+                  *middle,
+                  *(slowest->*figure),
+                  slowest->process,
+                  processes[static_cast<size_t>(slowest->process)].rank};
+}
+
+scope_row finish(const scope_sum& sum, list<process_row> processes) {
+    scope_row row = sum.row;
+    for (size_t i = 0; i < std::size(summed_scope_figures); ++i) {
+        // Nothing here and something unknown there is not nothing.
+        maybe<i64>& figure = row.*summed_scope_figures[i].member;
+        if (sum.has_gap[i] && !*figure) figure = {};
+    }
+    // Beside work that has a time, the rest would inflate the rates.
+    if (!row.declared_bytes && !row.declared_flops && !row.kernel_count) {
+        row.declared_bytes = sum.untimed_bytes;
+        row.declared_flops = sum.untimed_flops;
+    }
+    if (sum.timed_is_unknown) row.timed_count = {};
+    row.host_spread = spread_of(row.by_process, &process_share::host_ns, processes);
+    row.kernel_spread = spread_of(row.by_process, &process_share::kernel_ns, processes);
+    return row;
+}
+
+struct lag {
+    const scope_row* scope = nullptr;
+    spread times;
+
+    i64 ns() const { return times.max_ns - times.median_ns; }
+};
+
+lag largest_lag(list<scope_row> scopes, maybe<spread> scope_row::*figure) {
+    lag largest;
+    for (const scope_row& scope : scopes) {
+        const lag own{&scope, *(scope.*figure)};
+        if (own.ns() < millisecond || own.ns() < own.times.median_ns / 10) continue;
+        // A child that accounts for nearly all of its parent's lag says more.
+        const bool is_inside =
+            largest.scope && !largest.scope->path.empty() &&
+            own.times.slowest_process == largest.times.slowest_process &&
+            starts_with(string_view(key_of(scope.path)), string_view(key_of(largest.scope->path)));
+        if (own.ns() > largest.ns() - (is_inside ? largest.ns() / 10 : 0)) largest = own;
+    }
+    return largest;
+}
+
+}  // namespace
+
+list<scope_row> merge_scopes(arena& memory, list<merge_part> parts, list<process_row> processes) {
+    keyed_rows<scope_sum> sums(memory);
+    for (const auto& [report, first_process] : parts) {
+        const std::vector<scope_total> totals = totals_of(report->scopes);
+        for (size_t i = 0; i < totals.size(); ++i) {
+            const scope_row& scope = report->scopes[i];
+            scope_sum& sum = sums.at(key_of(scope.path), {});
+            sum.row.path = scope.path;
+            add_figures(memory, sum, scope);
+            if (!is_merged(*report)) {
+                memory.append(sum.row.by_process) = {first_process, scope.host_ns,
+                                                     totals[i].kernel_time()};
+                continue;
+            }
+            for (const process_share& share : scope.by_process)
+                (memory.append(sum.row.by_process) = share).process += first_process;
+        }
+    }
+    list<scope_row> rows;
+    for (const scope_sum& sum : sums.rows) memory.append(rows) = finish(sum, processes);
+    return in_tree_order(memory, rows);
+}
+
+maybe<finding> find_slow_process(arena& memory, const report_values& merged) {
+    const lag host = largest_lag(merged.scopes, &scope_row::host_spread);
+    const lag gpu = largest_lag(merged.scopes, &scope_row::kernel_spread);
+    // Host time also grows in a process that only waits for the slow one; kernel time seldom does.
+    const bool on_gpu = gpu.scope && gpu.ns() >= host.ns() / 2;
+    const lag& worst = on_gpu ? gpu : host;
+    i64 longest_ns = 0;
+    for (const process_row& process : merged.processes)
+        longest_ns = std::max(longest_ns, process.wall_ns);
+    if (!worst.scope || worst.ns() < longest_ns / 100) return {};
+    units say(memory);
+    const process_names names(memory, merged.processes);
+    return finding{
+        "slow_rank", worst.ns(),
+        say.format(
+            "The slowest is {}: {} of {} time {}{}, against a median of {} over {} {}.",
+            {names.of(worst.times.slowest_process), say.duration(worst.times.max_ns),
+             on_gpu ? "GPU" : "host", worst.scope->path.empty() ? "outside any scope" : "in ",
+             worst.scope->path.empty() ? text() : say.path_within(worst.scope->path, 48),
+             say.duration(worst.times.median_ns), worst.times.count, names.plural()})};
+}
+
+}  // namespace gpuscope::command

@@ -1,0 +1,104 @@
+#include "pooled_kernels.hpp"
+
+#include <gpuscope/detail/core/histogram.hpp>
+#include <map>
+
+#include "../reader/lists.hpp"
+#include "../reader/scope_tree.hpp"
+#include "keyed_rows.hpp"
+
+namespace gpuscope::command {
+
+using namespace detail;
+
+namespace {
+
+i64 executions_in(list<histogram_bucket> histogram) {
+    i64 count = 0;
+    for (const histogram_bucket& bucket : histogram) count += bucket.count;
+    return count;
+}
+
+std::string key_of(const shape_row& shape) {
+    std::string key;
+    for (const extent& size : {*shape.grid, *shape.block, *shape.work_items})
+        format_to(key, "{} {} {} ", {size.x, size.y, size.z});
+    format_to(key, "{} {} {}",
+              {*shape.registers, *shape.static_shared_bytes, *shape.dynamic_shared_bytes});
+    return key;
+}
+
+std::string key_of(const kernel_scope_row& scope) { return command::key_of(scope.path); }
+
+template <class Row>
+list<Row> pool_tallies(arena& memory, const std::vector<const kernel_row*>& kernels,
+                       list<Row> kernel_row::*member) {
+    keyed_rows<Row> pooled(memory);
+    for (const kernel_row* const kernel : kernels) {
+        for (const Row& row : kernel->*member) {
+            Row* const sum = pooled.find_or_add(row.other ? "other" : key_of(row), row);
+            if (!sum) continue;
+            sum->count += row.count;
+            add_measured(sum->total_ns, row.total_ns);
+        }
+    }
+    return sorted_by_time(memory, pooled.rows);
+}
+
+kernel_row pool(arena& memory, const std::vector<const kernel_row*>& kernels) {
+    kernel_row sum = *kernels.front();
+    if (kernels.size() == 1) return sum;
+    sum.count = sum.timed_count = 0;
+    sum.total_ns = sum.p50_ns = sum.p99_ns = {};
+    sum.histogram = {};
+    std::map<i64, i64> buckets;
+    bool has_extremes = true;
+    for (const kernel_row* const kernel : kernels) {
+        sum.count += kernel->count;
+        sum.timed_count += kernel->timed_count;
+        add_measured(sum.total_ns, kernel->total_ns);
+        if (kernel->verdict && kernel->verdict->limit != sum.verdict->limit) sum.verdict = {};
+        if (!kernel->timed_count) continue;
+        has_extremes &= kernel->min_ns && kernel->max_ns;
+        sum.min_ns = std::min(sum.min_ns.value_or(*kernel->min_ns), *kernel->min_ns);
+        sum.max_ns = std::max(*sum.max_ns, *kernel->max_ns);
+        for (const histogram_bucket& bucket : kernel->histogram)
+            buckets[bucket.from_ns] += bucket.count;
+    }
+    for (const auto& [from_ns, count] : buckets) memory.append(sum.histogram) = {from_ns, count};
+    if (!has_extremes) {
+        sum.min_ns = sum.max_ns = {};
+    } else if (sum.timed_count && executions_in(sum.histogram) == sum.timed_count) {
+        sum.p50_ns = percentile(sum, 50);
+        sum.p99_ns = percentile(sum, 99);
+    }
+    sum.shapes = pool_tallies(memory, kernels, &kernel_row::shapes);
+    sum.scopes = pool_tallies(memory, kernels, &kernel_row::scopes);
+    return sum;
+}
+
+}  // namespace
+
+list<kernel_row> pool_kernels(arena& memory, list<kernel_row> kernels) {
+    std::map<string_view, std::vector<const kernel_row*>> by_name;
+    for (const kernel_row& kernel : kernels) by_name[kernel.name].push_back(&kernel);
+    list<kernel_row> pooled;
+    for (const auto& [name, namesakes] : by_name) {
+        const kernel_row sum = pool(memory, namesakes);
+        memory.append(pooled) = sum;
+    }
+    return sorted_by_time(memory, pooled);
+}
+
+list<kernel_row> with_placeholders(arena& memory, list<kernel_row> kernels) {
+    list<kernel_row> rows;
+    for (kernel_row kernel : kernels) {
+        if (kernel.shapes.empty()) memory.append(kernel.shapes);
+        if (kernel.scopes.empty()) memory.append(memory.append(kernel.scopes).path, "n/a");
+        if (executions_in(kernel.histogram) > kernel.count) kernel.histogram = {};
+        memory.append(rows) = kernel;
+    }
+    return rows;
+}
+
+}  // namespace gpuscope::command

@@ -1,0 +1,45 @@
+// Between the standard containers and a report's lists.
+#pragma once
+
+#include <algorithm>
+#include <gpuscope/detail/base/arena.hpp>
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace gpuscope::command {
+
+/// Of the exact size, so arena::append must not be used on the result.
+template <class Row>
+list<Row> copy_rows(detail::arena& memory, const Row* rows, std::size_t count) {
+    if (!count) return {};
+    auto* const items = static_cast<Row*>(memory.allocate(count * sizeof(Row)));
+    std::uninitialized_copy_n(rows, count, items);
+    return {items, count};
+}
+
+template <class Row>
+list<Row> copy_rows(detail::arena& memory, const std::vector<Row>& rows) {
+    return copy_rows(memory, rows.data(), rows.size());
+}
+
+/// Indices by falling weight; equal ones keep their order. The one sort that gets compiled.
+std::vector<std::size_t> heaviest_first(const std::vector<double>& weights);
+
+/// `rows` is a list or a vector.
+template <class Rows, class Weigh>
+auto sorted_by_falling(detail::arena& memory, const Rows& rows, Weigh weigh) {
+    std::vector<double> weights;
+    weights.reserve(rows.size());
+    for (const auto& row : rows) weights.push_back(static_cast<double>(weigh(row)));
+    list<std::decay_t<decltype(rows[0])>> sorted;
+    for (const std::size_t index : heaviest_first(weights)) memory.append(sorted) = rows[index];
+    return sorted;
+}
+
+template <class Rows>
+auto sorted_by_time(detail::arena& memory, const Rows& rows) {
+    return sorted_by_falling(memory, rows, [](const auto& row) { return *row.total_ns; });
+}
+
+}  // namespace gpuscope::command

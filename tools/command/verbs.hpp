@@ -1,0 +1,39 @@
+// The verbs that work on report files. Each returns its exit code, or throws bad_input.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpuscope::command {
+
+struct report_options {
+    std::vector<std::string> inputs;
+    bool all = false;
+    bool csv = false;
+    bool json = false;
+    std::optional<std::string> table;
+    std::optional<std::string> html;
+};
+
+struct merge_options {
+    std::vector<std::string> inputs;
+    std::string output;
+    bool json = false;
+};
+
+/// Thresholds are as they were typed.
+struct compare_options {
+    std::string before, after;
+    std::optional<std::string> threshold, min_change, min_host_change;
+    bool gpu_only = false;
+    bool median = false;
+    bool all = false;
+    bool json = false;
+};
+
+int run_report(const report_options& options);
+int run_merge(const merge_options& options);
+int run_compare(const compare_options& options);
+
+}  // namespace gpuscope::command
