@@ -149,7 +149,7 @@ text judge(const change& row, const comparison_rules& rules) {
     if (size <= (on_host ? rules.min_host_change_ns : rules.min_change_ns) ||
         100 * static_cast<double>(size) <=
             rules.threshold_percent * static_cast<double>(before.median_ns)) {
-        return "unchanged";
+        return "below_threshold";
     }
     const bool overlap = after.min_ns <= before.max_ns && before.min_ns <= after.max_ns;
     if (overlap || size <= std::max(before.spread_ns, after.spread_ns)) return "within_spread";
@@ -185,7 +185,7 @@ void check_runs(arena& memory, comparison& result, const compared_side& side) {
         const auto object = [&](text cause) {
             memory.append(result.obstacles, "{}: {}", {side.sources[i], cause});
         };
-        const list<text> warnings = process_warnings(memory, run);
+        const list<text> warnings = process_gaps(memory, run);
         for (const text warning : warnings) object(warning);
         if (!warnings.empty()) continue;
         if (!run.complete) {

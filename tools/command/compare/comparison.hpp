@@ -37,7 +37,7 @@ struct change {
     list<text> path;
     /// Absent on a side that lacks the row or its time.
     maybe<repeated_time> before, after;
-    /// "regression", "improvement", "unchanged", "within_spread", "appeared", "vanished",
+    /// "regression", "improvement", "below_threshold", "within_spread", "appeared", "vanished",
     /// "not_measured" or "not_judged".
     text status;
 

@@ -61,12 +61,11 @@ private:
                                                           : out_.number(std::max(before, after));
     }
 
-    static text status_of(const change& row) {
-        return row.status == "regression"      ? "REGRESSION"
-               : row.status == "within_spread" ? "within spread"
-               : row.status == "not_measured"  ? "not measured"
-               : row.status == "not_judged"    ? "not judged"
-                                               : row.status;
+    text status_of(const change& row) {
+        if (row.status == "regression") return "REGRESSION";
+        std::string words(row.status.view());
+        std::replace(words.begin(), words.end(), '_', ' ');
+        return out_.memory.copy(words);
     }
 
     /// Totals first. Of the rest, whatever is news, and a few more for scale.
@@ -77,7 +76,7 @@ private:
             for (const change& row : result_.changes) {
                 if (row.kind != kind) continue;
                 if (every_row_ || rows.size() < rows_for_scale ||
-                    !is_one_of(row.status, "unchanged within_spread not_judged")) {
+                    !is_one_of(row.status, "below_threshold within_spread not_judged")) {
                     out_.memory.append(rows) = row;
                 } else {
                     ++hidden_;

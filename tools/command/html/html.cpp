@@ -111,8 +111,12 @@ void add_tiles(markup& page, const page_data& data) {
                      {data.short_names.size(), data.short_names.size() == 1 ? "" : "s"}));
     tile("Launches", page.count(launches), "of kernels");
     tile("Copied", copied ? page.bytes(*copied) : "n/a", "in all directions");
-    tile("Peak memory", report.peak_bytes ? page.bytes(*report.peak_bytes) : "n/a",
-         merged ? "the most of any process" : "of the allocations seen");
+    if (report.peak_bytes == 0) {
+        tile("Peak memory", "-", "no allocation seen");
+    } else {
+        tile("Peak memory", report.peak_bytes ? page.bytes(*report.peak_bytes) : "n/a",
+             merged ? "the most of any process" : "on devices, at once");
+    }
     page.add("</dl>");
 }
 
@@ -181,7 +185,7 @@ page_data derive(arena& memory, const report_values& report) {
                    totals_of(report.scopes),
                    {}};
     for (const kernel_row& kernel : data.kernels) data.all_kernels_ns += *kernel.total_ns;
-    data.short_names = short_names(memory, data.kernels, 60);
+    data.short_names = short_names(memory, data.kernels, 48);
     const text cause = missing_gpu_data(memory, report);
     data.no_kernels = memory.format("Nothing to show: {}.",
                                     {cause.empty() ? "the report has no such times" : cause});

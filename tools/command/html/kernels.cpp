@@ -88,8 +88,8 @@ void add_shapes(markup& page, list<shape_row> shapes) {
         if (shape.counters.empty()) continue;
         page.add("<tr><td colspan='7' class='left chips'>");
         for (const counter_row& counter : shape.counters) {
-            page.add("<span title='{}, the mean of {} samples'>{} <b>{:.4g}</b></span>",
-                     {counter.metric, counter.samples, counter.name, counter.value});
+            page.add("<span title='{}, the mean of {} samples'>{} <b>{}</b></span>",
+                     {counter.metric, counter.samples, counter.name, page.reading(counter)});
         }
         page.add("</td></tr>");
     }

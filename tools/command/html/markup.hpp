@@ -23,6 +23,10 @@ public:
 
     text count(maybe<std::int64_t> value) { return value ? number(*value) : "n/a"; }
 
+    text reading(const counter_row& counter) {
+        return format(counter.value < 1000 ? "{:.3g}" : "{:.0f}", {counter.value});
+    }
+
     std::string out;
 };
 

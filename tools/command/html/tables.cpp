@@ -18,7 +18,7 @@ void add_scope_name(markup& page, const scope_row& scope) {
               scope.path.empty() ? "(no scope)" : page.fit(scope.path.back(), 80)});
     if (scope.open) page.add(" <span class='tag'>still open</span>");
     for (const counter_row& counter : scope.counters)
-        page.add(" <span class='tag'>{} {:.4g}</span>", {counter.name, counter.value});
+        page.add(" <span class='tag'>{} {}</span>", {counter.name, page.reading(counter)});
     page.add("</td>");
 }
 
@@ -82,7 +82,10 @@ void add_spreads(markup& page, const page_data& data) {
 
 void add_scopes(markup& page, const page_data& data) {
     const list<scope_row> scopes = data.report.scopes;
-    page.section("scopes", "Scopes", scopes.empty() ? "" : "Each column includes child scopes.");
+    page.section("scopes", "Scopes",
+                 scopes.empty() ? ""
+                                : page.format("{} in all. Each column includes child scopes.",
+                                              {scopes.size()}));
     if (scopes.empty()) {
         page.absence("The program entered no scope. Mark some with GPUSCOPE_SCOPE(\"name\").");
         return page.end_section();

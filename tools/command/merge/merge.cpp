@@ -28,10 +28,11 @@ public:
     void add(const report_values& part) {
         const auto first_process = static_cast<i64>(whole_.processes.size());
         memory_.append(parts_) = {&part, first_process};
+        const text cause = missing_gpu_data(memory_, part);
         for (process_row process : part.processes) {
             if (!process.complete) {
                 process.complete = part.complete;
-                process.missing_gpu_data = missing_gpu_data(memory_, part);
+                process.missing_gpu_data = cause;
             }
             memory_.append(whole_.processes) = process;
         }

@@ -109,10 +109,13 @@ struct lag {
 };
 
 lag largest_lag(list<scope_row> scopes, maybe<spread> scope_row::*figure) {
+    i64 longest_ns = 0;
+    for (const scope_row& scope : scopes)
+        longest_ns = std::max(longest_ns, (scope.*figure)->max_ns);
     lag largest;
     for (const scope_row& scope : scopes) {
         const lag own{&scope, *(scope.*figure)};
-        if (own.ns() < millisecond || own.ns() < own.times.median_ns / 10) continue;
+        if (own.ns() < std::max({millisecond, own.times.median_ns / 10, longest_ns / 50})) continue;
         // A child that accounts for nearly all of its parent's lag says more.
         const bool is_inside =
             largest.scope && !largest.scope->path.empty() &&
@@ -152,12 +155,9 @@ maybe<finding> find_slow_process(arena& memory, const report_values& merged) {
     const lag host = largest_lag(merged.scopes, &scope_row::host_spread);
     const lag gpu = largest_lag(merged.scopes, &scope_row::kernel_spread);
     // Host time also grows in a process that only waits for the slow one; kernel time seldom does.
-    const bool on_gpu = gpu.scope && gpu.ns() >= host.ns() / 2;
+    const bool on_gpu = gpu.scope && gpu.ns() >= host.ns() / 4;
     const lag& worst = on_gpu ? gpu : host;
-    i64 longest_ns = 0;
-    for (const process_row& process : merged.processes)
-        longest_ns = std::max(longest_ns, process.wall_ns);
-    if (!worst.scope || worst.ns() < longest_ns / 100) return {};
+    if (!worst.scope) return {};
     units say(memory);
     const process_names names(memory, merged.processes);
     return finding{

@@ -26,7 +26,7 @@ text join_with_rest(arena& memory, list<text> named, u64 all) {
                               : joined;
 }
 
-void warn_of_ranks(arena& memory, list<text>& warnings, list<process_row> processes) {
+void warn_of_absent_ranks(arena& memory, list<text>& warnings, list<process_row> processes) {
     const std::set<i64> ranks = ranks_of(processes);
     if (ranks.empty()) return;
     list<text> absent;
@@ -37,15 +37,6 @@ void warn_of_ranks(arena& memory, list<text>& warnings, list<process_row> proces
         const u64 count = static_cast<u64>(*ranks.rbegin()) + 1 - ranks.size();
         memory.append(warnings, "No report came from {}, so totals are lower bounds.",
                       {join_with_rest(memory, absent, count)});
-    }
-    std::set<i64> seen;
-    for (const process_row& process : processes) {
-        if (!process.rank || seen.insert(*process.rank).second) continue;
-        memory.append(warnings,
-                      "Rank {} has several reports. If they are from different runs, give each "
-                      "run its own GPUSCOPE_OUT.",
-                      {*process.rank});
-        return;
     }
 }
 
@@ -87,6 +78,12 @@ text process_names::title() const {
 }
 
 text missing_gpu_data(arena& memory, const report_values& report) {
+    for (size_t i = 0; i < report.processes.size(); ++i) {
+        const text cause = report.processes[i].missing_gpu_data;
+        if (cause.empty()) continue;
+        return memory.format(
+            "in {}, {}", {process_names(memory, report.processes).of(static_cast<i64>(i)), cause});
+    }
     bool any_on = report.capabilities.empty();
     for (const capability_row& row : report.capabilities) {
         if (row.name != "kernels") continue;
@@ -109,7 +106,7 @@ text missing_gpu_data(arena& memory, const report_values& report) {
     return {};
 }
 
-list<text> process_warnings(arena& memory, const report_values& report) {
+list<text> process_gaps(arena& memory, const report_values& report) {
     if (!is_merged(report)) return {};
     std::vector<i64> unfinished;
     std::map<string_view, std::vector<i64>> by_cause;
@@ -141,7 +138,21 @@ list<text> process_warnings(arena& memory, const report_values& report) {
         memory.append(warnings, "GPU data is also missing from {}; the JSON gives each cause.",
                       {names.of_all(others)});
     }
-    warn_of_ranks(memory, warnings, report.processes);
+    warn_of_absent_ranks(memory, warnings, report.processes);
+    return warnings;
+}
+
+list<text> process_warnings(arena& memory, const report_values& report) {
+    list<text> warnings = process_gaps(memory, report);
+    std::set<i64> seen;
+    for (const process_row& process : report.processes) {
+        if (!process.rank || seen.insert(*process.rank).second) continue;
+        memory.append(warnings,
+                      "Rank {} has several reports. If they are from different runs, give each "
+                      "run its own GPUSCOPE_OUT.",
+                      {*process.rank});
+        break;
+    }
     return warnings;
 }
 

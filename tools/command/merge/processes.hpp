@@ -29,8 +29,10 @@ private:
 /// Why the report's kernel times are absent or lower bounds; empty if they are whole.
 text missing_gpu_data(detail::arena& memory, const report_values& report);
 
-/// Sentences on the processes of a merged report that did not finish, lack GPU data, are there
-/// twice or are not there.
+/// Sentences on the processes of a merged report that did not finish, lack GPU data or are absent.
+list<text> process_gaps(detail::arena& memory, const report_values& report);
+
+/// The same, and one on a rank that has several reports.
 list<text> process_warnings(detail::arena& memory, const report_values& report);
 
 }  // namespace gpuscope::command
