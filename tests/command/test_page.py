@@ -1,0 +1,149 @@
+"""The HTML report, opened and clicked through in Chromium."""
+
+from __future__ import annotations
+
+import json
+import unittest
+
+import harness
+import staging
+from browser import CHROMIUM, Browser
+from e2e.test_recordings import RECORDINGS, replay
+from harness import Json
+from reports import (
+    HOSTILE_NAMES,
+    MS,
+    STORED,
+    CommandTest,
+    as_shown,
+    report_of,
+    report_with_every_key,
+    without_gpu,
+)
+
+KERNELS = "#kernel-table > tbody"
+FULL_NAMES = f"{KERNELS}:not([hidden]) code"
+WIDTH = "e.getBoundingClientRect().width"
+
+
+class Page(CommandTest):
+    browser: Browser
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.browser = Browser()
+        cls.addClassCleanup(cls.browser.close)
+
+    def open(self, *reports: Json, scheme: str = "light") -> None:
+        page = self.folder / "page.html"
+        self.gpuscope("report", self.save_all(str(len(reports)), reports), "--html", page)
+        self.browser.open(page, scheme)
+
+    def assert_page_is_sound(self) -> None:
+        browser = self.browser
+        for trouble in ("Runtime.exceptionThrown", "Log.entryAdded"):
+            self.assertEqual(browser.seen(trouble), [])
+        asked_for = {event["request"]["url"] for event in browser.seen("Network.requestWillBeSent")}
+        self.assertEqual(asked_for - {"data:,"}, {(self.folder / "page.html").as_uri()})
+        self.assertEqual(browser.each("script, img, iframe", "e.localName"), ["script"])
+        self.assertIsNone(browser.evaluate("window.owned"))
+        self.assertTrue(browser.evaluate("document.documentElement.scrollWidth <= innerWidth"))
+
+    def sort_by(self, column: int) -> None:
+        self.browser.click(f"#kernel-table thead th:nth-child({column}) button")
+
+    def click_through(self, kernels: list[Json]) -> None:
+        browser = self.browser
+        by_name = {as_shown(kernel["name"]): kernel for kernel in kernels}
+        self.assertEqual(browser.each(FULL_NAMES), list(by_name))
+        for column, key, falling in ((2, "count", True), (2, "count", False), (5, "p50_ns", True)):
+            self.sort_by(column)
+            figures = [by_name[name][key] for name in browser.each(FULL_NAMES)]
+            self.assertEqual(figures, sorted(figures, reverse=falling))
+
+        browser.click(f"{KERNELS} .name button")
+        heights = browser.each(f"{KERNELS} figure path", "e.getBoundingClientRect().height")
+        self.assertEqual([height > 100 for height in heights[:2]], [True, False])
+
+        wanted = as_shown(kernels[-1]["name"])
+        browser.type("#search", wanted.upper())
+        self.assertIn(wanted, browser.each(FULL_NAMES))
+        self.assertLess(len(browser.each(FULL_NAMES)), len(kernels))
+
+        before = browser.each(".flame .kernel", WIDTH)
+        widest = before.index(max(before))
+        browser.evaluate(f"document.querySelectorAll('.flame .kernel')[{widest}].id = 'widest'")
+        browser.click("#widest")
+        self.assertAlmostEqual(
+            browser.each("#widest", WIDTH)[0], browser.each(".flame", WIDTH)[0], delta=2
+        )
+        browser.click(".flame .root")
+        self.assertEqual(browser.each(".flame .kernel", WIDTH), before)
+        self.assert_page_is_sound()
+
+    def test_the_stored_report(self) -> None:
+        report = json.loads(STORED.read_bytes())
+        self.open(report)
+        self.assertEqual(self.browser.each("#findings li"), [report["findings"][0]["message"]])
+        self.assertEqual(
+            self.browser.each("#roofline li"),
+            ["solve/step/smooth 954 GFLOP/s at 0.5 FLOP per declared byte, 57% of the roof"],
+        )
+        busy = self.browser.each(".bar .busy", WIDTH)[0] / self.browser.each(".bar", WIDTH)[0]
+        self.assertAlmostEqual(busy, 146679289 / 1297088431, delta=0.005)
+        self.click_through(report["kernels"])
+
+    @unittest.skipUnless(any(RECORDINGS.glob("*.tsv")), "needs GPUSCOPE_RECORDINGS_DIR")
+    @unittest.skipUnless(staging.CUDA_PROGRAM.exists(), "needs the CUDA stand-ins")
+    def test_each_recording(self) -> None:
+        for recording in sorted(RECORDINGS.glob("*.tsv")):
+            with self.subTest(recording.stem):
+                report = replay(recording).report
+                self.open(report)
+                self.click_through(report["kernels"])
+
+    def test_hostile_names_stay_text(self) -> None:
+        report = report_of({name: [MS] * (20 - i) for i, name in enumerate(HOSTILE_NAMES)})
+        self.open(report)
+        self.assertEqual(
+            self.browser.each("#scopes .name")[1:], [as_shown(name) for name in HOSTILE_NAMES]
+        )
+        self.click_through(report["kernels"])
+
+    def test_hostile_text_in_every_key(self) -> None:
+        report = report_with_every_key("'\"><img src=x onerror=window.owned=1>" + "w" * 300)
+        for copies in (1, 2):
+            self.open(*[report] * copies)
+            self.assertIn(report["kernels"][0]["name"], self.browser.each("code"))
+            self.assert_page_is_sound()
+
+    def test_light_and_dark(self) -> None:
+        def is_dark() -> bool:
+            colour = self.browser.each("body", "getComputedStyle(e).backgroundColor")[0]
+            return int(colour[4:].split(",")[0]) < 128
+
+        for scheme in ("light", "dark"):
+            self.open(report_of({"k": [MS]}), scheme=scheme)
+            self.assertEqual(is_dark(), scheme == "dark")
+            self.browser.click("#theme")
+            self.assertEqual(is_dark(), scheme == "light")
+
+    def test_without_gpu_data_there_is_a_reason_and_no_zero(self) -> None:
+        self.open(without_gpu(report_of({"k": [MS]})))
+        self.assertRegex(self.browser.each(".notice")[0], r"(?s)cuda.no_driver.*install the driver")
+        self.assertEqual(self.browser.each(".tiles dd:not(.detail)")[1:], ["n/a"] * 5)
+        self.assertIn("no NVIDIA driver", self.browser.each("#flame .absent")[0])
+        self.assert_page_is_sound()
+
+    def test_ranks(self) -> None:
+        self.open(*(report_of({"k": [ms * MS]}, rank) for rank, ms in enumerate((2, 9, 3))))
+        cells = self.browser.each("#ranks tr:last-child td")
+        self.assertEqual(cells[-4:], ["2.00 ms", "3.00 ms", "9.00 ms", "rank 1"])
+        self.assertEqual(self.browser.each(FULL_NAMES), ["k"])
+        self.assertIn("3 of 3 calls timed", self.browser.each("figcaption")[0])
+
+
+if __name__ == "__main__":
+    if not CHROMIUM:
+        harness.skip_all("needs Chromium")
+    harness.main()
