@@ -1,5 +1,5 @@
 // Runs two OpenCL kernels in turn. Arguments: the work of "solve" in per cent of the usual, and
-// optionally the one rank of an Open MPI job that this applies to.
+// under MPI the one rank that this applies to.
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
 
@@ -7,6 +7,9 @@
 #include <cstdlib>
 #include <gpuscope.hpp>
 #include <string>
+#if defined(WITH_MPI)
+#include <mpi.h>
+#endif
 
 namespace {
 
@@ -27,9 +30,13 @@ void check(cl_int code) {
 }  // namespace
 
 int main(int argc, char** argv) {
-    const char* const rank = std::getenv("OMPI_COMM_WORLD_RANK");
-    const bool applies = argc == 2 || (argc == 3 && rank && std::string(rank) == argv[2]);
-    const int percent = applies ? std::stoi(argv[1]) : 100;
+    int percent = argc > 1 ? std::stoi(argv[1]) : 100;
+#if defined(WITH_MPI)
+    int rank = 0;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (argc > 2 && rank != std::stoi(argv[2])) percent = 100;
+#endif
 
     cl_platform_id platform = nullptr;
     cl_device_id device = nullptr;
@@ -55,6 +62,9 @@ int main(int argc, char** argv) {
     };
     run(solve, 1);
     run(steady, 1);
+#if defined(WITH_MPI)
+    MPI_Barrier(MPI_COMM_WORLD);
+#endif
     gpuscope::reset();
     for (int step = 0; step < 100; ++step) {
         GPUSCOPE_SCOPE("step");
@@ -65,4 +75,11 @@ int main(int argc, char** argv) {
         GPUSCOPE_SCOPE("steady");
         run(steady, 100'000);
     }
+#if defined(WITH_MPI)
+    {
+        GPUSCOPE_SCOPE("wait for the others");
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    MPI_Finalize();
+#endif
 }

@@ -88,7 +88,7 @@ def report_of(
     kernels: Mapping[str, Sequence[int]], rank: int | None = None, host_ns: int = 500 * MS
 ) -> Json:
     """Each kernel runs for the given times, in a scope of its own name inside "step"."""
-    busy = sum(map(sum, kernels.values()))
+    busy = sum(sum(times) for times in kernels.values())
     process = {"program": "app", "host": "node", "pid": 100 + (rank or 0), "rank": rank}
     device = {"id": 0, "backend": "cuda", "index": 0, "uuid": None, "name": "Test GPU"}
     return {

@@ -95,7 +95,8 @@ class Refusals(CommandTest):
             ("bad is truncated", ("report", bad, "--html", old)),
             ("bad is truncated", ("compare", good, bad)),
             ("one of the reports being read", ("merge", self.folder, "-o", good)),
-            ("named like a report", ("report", "--html", good, STORED)),
+            ("a program's own report", ("report", "--html", good, STORED)),
+            ("a program's own report", ("merge", "-o", good, STORED)),
         ):
             self.assertIn(cause, self.gpuscope(*arguments, code=2).stderr)
         left = {path: path.read_bytes() for path in self.folder.iterdir()}

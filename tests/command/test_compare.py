@@ -100,6 +100,11 @@ class Compare(CommandTest):
         )
         self.assertIn("renamed 1 - 300 ms - appeared", self.said("compare", *self.sides, code=1))
 
+    def test_new_failures_are_pointed_out(self) -> None:
+        error = {"backend": "cuda", "call": "cudaLaunchKernel", "code": 9, "count": 4}
+        result = self.compare([run_of(100)], [{**run_of(50), "errors": [error]}], 0)
+        self.assertIn("More GPU calls failed: 4 instead of 0", result["notes"][0])
+
     def test_calls_that_counters_left_untimed_are_no_gain(self) -> None:
         sampled = run_of(60)
         sampled["kernels"][0]["count"] = 2

@@ -8,7 +8,6 @@ import unittest
 import harness
 import staging
 from browser import CHROMIUM, Browser
-from e2e.test_recordings import RECORDINGS, replay
 from harness import Json
 from reports import (
     HOSTILE_NAMES,
@@ -20,6 +19,7 @@ from reports import (
     report_with_every_key,
     without_gpu,
 )
+from test_recordings import RECORDINGS, replay
 
 KERNELS = "#kernel-table > tbody"
 FULL_NAMES = f"{KERNELS}:not([hidden]) code"

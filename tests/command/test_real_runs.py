@@ -12,11 +12,12 @@ import harness
 from reports import CommandTest
 
 PROGRAM = harness.program("paced_program")
+MPI_PROGRAM = harness.program("paced_mpi_program")
 MPIRUN = shutil.which("mpirun.openmpi")
 # One machine, with shared memory and loopback only.
 MPI_OPTIONS = (
     "-n 4 --oversubscribe --bind-to none --mca plm isolated --mca pml ob1 --mca btl self,vader "
-    "--mca oob_tcp_if_include lo"
+    "--mca oob_tcp_if_include lo --mca osc sm"
 ).split()
 
 
@@ -26,10 +27,10 @@ class RealRuns(CommandTest):
         words = [str(word) for word in argv]
         subprocess.run(words, env=harness.environment(variables), timeout=300, check=True)
 
-    @unittest.skipUnless(MPIRUN, "needs Open MPI (openmpi-bin)")
+    @unittest.skipUnless(MPIRUN and MPI_PROGRAM.exists(), "needs openmpi-bin and libopenmpi-dev")
     def test_the_slowed_rank_of_four_is_named(self) -> None:
         as_root = ["--allow-run-as-root"] * (os.geteuid() == 0)
-        self.record("job", MPIRUN, *MPI_OPTIONS, *as_root, PROGRAM, 2000, 2)
+        self.record("job", MPIRUN, *MPI_OPTIONS, *as_root, MPI_PROGRAM, 2000, 2)
         whole = self.merged(self.folder / "job")
         self.assertEqual([process["rank"] for process in whole["processes"]], [0, 1, 2, 3])
         self.assertEqual(len(whole["devices"]), 4)

@@ -69,6 +69,12 @@ class Summary(CommandTest):
         self.assertNotIn("... and", printed)
         self.assertLessEqual(max(map(len, printed.splitlines())), 100)
 
+    def test_kernels_that_shorten_alike_stay_apart(self) -> None:
+        names = [f"void f<{'a' * 50}, {i}, {'z' * 50}>()" for i in range(500)]
+        path = self.save(report_of({name: [MS] for name in names}))
+        lines = self.gpuscope("report", path, "--all").stdout.splitlines()
+        self.assertEqual(len({line.split("  ")[0] for line in lines if line[:2] == "f<"}), 500)
+
     def test_a_snapshot_says_so(self) -> None:
         report = {
             **report_of({"k": [MS]}),
@@ -88,8 +94,8 @@ class Summary(CommandTest):
 class Csv(CommandTest):
     def test_the_figures_are_the_reports(self) -> None:
         report = json.loads(STORED.read_bytes())
-        for table, options in (("kernels", []), ("scopes", ["--table", " Scopes"])):
-            rows = rows_of(self.gpuscope("report", STORED, "--csv", *options).stdout)
+        for table, options in (("kernels", ["--csv"]), ("scopes", ["--csv", "--table", " Scopes"])):
+            rows = rows_of(self.gpuscope("report", STORED, *options).stdout)
             self.assertEqual(len(rows), len(report[table]))
             for row, stored in zip(rows, report[table]):
                 numbers = {key: str(v) for key, v in stored.items() if isinstance(v, int)}

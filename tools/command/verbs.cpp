@@ -55,9 +55,6 @@ int run_report(const report_options& options) {
     const std::string table = plain_word(options.table.value_or("kernels"));
     if (table != "kernels" && table != "scopes")
         throw bad_input("--table takes kernels or scopes, not \"{}\"", {*options.table});
-    if (options.html && has_suffix(*options.html, ".json"))
-        throw bad_input("--html takes the page to write, and {} is named like a report",
-                        {*options.html});
 
     const std::vector<loaded_report> inputs = load_reports(options.inputs);
     arena memory;

@@ -209,6 +209,17 @@ void add_notes(arena& memory, comparison& result) {
     };
     note_difference("programs", before.processes[0].program, after.processes[0].program);
     note_difference("GPUs", before.devices[0].name, after.devices[0].name);
+    const auto failures_in = [](const report_values& run) {
+        i64 count = 0;
+        for (const error_row& error : run.errors) count += error.count;
+        return count;
+    };
+    if (failures_in(after) > failures_in(before)) {
+        memory.append(
+            result.notes,
+            "More GPU calls failed: {} instead of {}. Work that is refused takes no time.",
+            {failures_in(after), failures_in(before)});
+    }
     if (std::min(result.before.runs.size(), result.after.runs.size()) < 3 &&
         result.count("regression")) {
         memory.append(

@@ -109,7 +109,7 @@ void add_details(markup& page, const kernel_row& kernel, const drawn_histogram& 
                   page.duration(drawn.to_ns)});
     }
     page.add(
-        "<figcaption>{} of {} calls timed; shortest {}, longest {}.</figcaption></figure><div>",
+        "<figcaption>{} of {} calls timed.<br>Shortest {}, longest {}.</figcaption></figure><div>",
         {kernel.timed_count, kernel.count, page.duration(kernel.min_ns),
          page.duration(kernel.max_ns)});
     add_shapes(page, kernel.shapes);

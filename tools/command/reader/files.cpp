@@ -46,6 +46,12 @@ std::string read_bytes(const fs::path& path) {
     return bytes;
 }
 
+/// In any letter case.
+bool has_suffix(std::string name, string_view suffix) {
+    for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    return name.size() >= suffix.size() && name.substr(name.size() - suffix.size()) == suffix;
+}
+
 /// What GPUSCOPE_OUT wrote there; in a directory without such names, its JSON files.
 std::set<std::string> reports_in(const fs::path& directory) {
     std::set<std::string> reports, other_json;
@@ -143,6 +149,14 @@ std::vector<loaded_report> without_repeated_merges(std::vector<loaded_report> re
     return kept;
 }
 
+bool is_a_programs_report(const std::string& path) {
+    try {
+        return !is_merged(load_report(path).values);
+    } catch (const bad_input&) {
+        return false;
+    }
+}
+
 bool write_whole(const fs::path& path, string_view content) {
     std::ofstream file(path, std::ios::binary);
     file.write(content.data(), static_cast<std::streamsize>(content.size()));
@@ -151,11 +165,6 @@ bool write_whole(const fs::path& path, string_view content) {
 }
 
 }  // namespace
-
-bool has_suffix(std::string name, string_view suffix) {
-    for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-    return name.size() >= suffix.size() && name.substr(name.size() - suffix.size()) == suffix;
-}
 
 bool stderr_is_terminal() {
 #if defined(_WIN32)
@@ -206,6 +215,8 @@ void write_file(const std::string& path, string_view content,
         if (!write_whole(target, content)) refuse(last_error());
         return;
     }
+    // As in "merge -o job/*.json", where the output's name was forgotten.
+    if (is_a_programs_report(path)) refuse("it is a program's own report; choose another name");
     if (fs::path linked = fs::canonical(target, error); !error) target = std::move(linked);
     const auto ticks = std::chrono::steady_clock::now().time_since_epoch().count();
     const fs::path temporary =

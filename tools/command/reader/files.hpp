@@ -12,7 +12,8 @@ namespace gpuscope::command {
 /// left out if its parts are there too. Shows its progress on a terminal.
 std::vector<loaded_report> load_reports(const std::vector<std::string>& arguments);
 
-/// Replaces the file in one step, or leaves it as it was. Refuses to replace one of `inputs`.
+/// Replaces the file in one step, or leaves it as it was. Refuses to replace one of `inputs`, or a
+/// report that a program wrote.
 void write_file(const std::string& path, std::string_view content,
                 const std::vector<loaded_report>& inputs);
 
@@ -20,9 +21,6 @@ void write_to_stdout(std::string_view content);
 
 /// One line on standard error.
 void warn(text message);
-
-/// In any letter case; `suffix` is in lower case.
-bool has_suffix(std::string name, std::string_view suffix);
 
 bool stderr_is_terminal();
 

@@ -5,6 +5,7 @@
 #include <gpuscope/detail/analysis/verdicts.hpp>
 #include <gpuscope/detail/base/kernel_names.hpp>
 #include <map>
+#include <set>
 
 namespace gpuscope::command {
 
@@ -12,22 +13,32 @@ namespace gpuscope::command {
 template <class Rows>
 std::map<std::string_view, text> short_names(detail::arena& memory, const Rows& rows,
                                              std::size_t width) {
-    // kernel_namer compares each name with every other, so it gets them in batches.
-    constexpr std::size_t batch_size = 100;
+    // kernel_namer's cost is up to cubic. It gets the leading kernels, in batches of one function.
+    constexpr std::size_t leading = 400, batch_size = 24;
     std::map<std::string_view, text> shortened;
-    list<text> names;
+    std::map<std::string_view, list<text>> by_function;
     for (const auto& row : rows) {
-        if (shortened.try_emplace(row.name).second) memory.append(names, row.name);
+        const auto [added, is_new] = shortened.try_emplace(row.name);
+        if (!is_new) continue;
+        const detail::name_parts parts = detail::split_kernel_name(memory, row.name);
+        const text plain = memory.format("{}{}", {parts.function, parts.template_arguments});
+        added->second = detail::elide(memory, plain, width);
+        if (shortened.size() <= leading) memory.append(by_function[parts.function], row.name);
     }
-    std::map<std::string_view, int> uses;
-    for (std::size_t first = 0; first < names.size(); first += batch_size) {
-        const list<text> batch{names.items + first, std::min(batch_size, names.size() - first)};
-        detail::arena scratch;
-        detail::kernel_namer namer(scratch, batch, width);
-        for (std::size_t i = 0; i < batch.size(); ++i) {
-            const text name = memory.copy(namer.shorten(i));
-            const int use = ++uses[name];
-            shortened[batch[i]] = use == 1 ? name : memory.format("{} ({})", {name, use});
+    for (const auto& [function, names] : by_function) {
+        for (std::size_t first = 0; first < names.size(); first += batch_size) {
+            const list<text> batch{names.items + first, std::min(batch_size, names.size() - first)};
+            detail::kernel_namer namer(memory, batch, width);
+            for (std::size_t i = 0; i < batch.size(); ++i) shortened[batch[i]] = namer.shorten(i);
+        }
+    }
+    std::set<std::string_view> taken;
+    int number = 1;
+    for (auto& [full, name] : shortened) {
+        for (const text wanted = name; !taken.insert(name).second;) {
+            const text mark = memory.format(" ({})", {++number});
+            name =
+                memory.format("{}{}", {detail::elide(memory, wanted, width - mark.size()), mark});
         }
     }
     return shortened;

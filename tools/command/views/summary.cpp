@@ -12,31 +12,35 @@ using namespace detail;
 
 namespace {
 
-class extended_summary : summary {
+class extended_summary {
 public:
     extended_summary(std::string& out, const report_values& report, bool every_row)
-        : summary(out, report), every_row_(every_row), names_(out_.memory, report.processes) {}
+        : out_(out),
+          report_(report),
+          usual_(out, report),
+          every_row_(every_row),
+          names_(out_.memory, report.processes) {}
 
     void print() {
         const bool merged = is_merged(report_);
         if (!merged && !every_row_) {
-            summary::print();
+            usual_.print();
             return print_snapshot();
         }
-        merged ? print_job() : print_status();
-        print_losses();
+        merged ? print_job() : usual_.print_status();
+        usual_.print_losses();
         every_row_ ? print_every_error() : print_errors(out_, report_.errors);
-        print_findings();
+        usual_.print_findings();
         if (merged) print_processes();
         scope_table(out_, report_, every_row_).print();
         print_scope_counters(out_, report_);
         print_spreads("Host", &scope_row::host_spread);
         print_spreads("GPU", &scope_row::kernel_spread);
         every_row_ ? print_every_kernel() : print_pooled_kernels();
-        print_transfers();
-        if (!merged) print_concurrency();
+        usual_.print_transfers();
+        if (!merged) usual_.print_concurrency();
         print_reasons(out_, report_.capabilities);
-        print_notes();
+        usual_.print_notes();
         print_snapshot();
     }
 
@@ -163,6 +167,9 @@ private:
         print_launches(out_, "  Latest  ", report_.latest_launches);
     }
 
+    page out_;
+    const report_values& report_;
+    summary usual_;
     bool every_row_;
     process_names names_;
 };

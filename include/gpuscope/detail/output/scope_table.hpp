@@ -56,27 +56,19 @@ public:
             if (!row.shown) continue;
             const bool root = scope.path.empty();
             const sums& sum = row.inclusive;
-            // In a merged report, some scopes can lack what others have.
-            const text none = scope.kernel_count ? "-" : "n/a";
+            const text none = none_in(scope.kernel_count);
+            const text calls = scope.calls ? out_.number(*scope.calls) : "n/a";
+            const bool has_peak = sum.peak_bytes && (!root || *scope.allocation_count);
             rows.row({root ? text("(no scope)")
                            : out_.format("{:{}}{}", {"", 2 * scope.path.size() - 2,
                                                      slice(scope.path.back(), 0, 400)}),
-                      root          ? "-"
-                      : scope.calls ? out_.number(*scope.calls)
-                                    : "n/a",
-                      root ? "-" : out_.duration(scope.host_ns),
-                      sum.waits          ? out_.duration(sum.wait_ns)
-                      : scope.wait_count ? "-"
-                                         : "n/a",
+                      root ? "-" : calls, root ? "-" : out_.duration(scope.host_ns),
+                      sum.waits ? out_.duration(sum.wait_ns) : none_in(scope.wait_count),
                       sum.kernels ? out_.number(sum.kernels) : none,
                       sum.kernels ? out_.duration(kernel_time(sum)) : none,
-                      sum.idle_ns     ? out_.duration(sum.idle_ns)
-                      : scope.idle_ns ? "-"
-                                      : "n/a",
+                      sum.idle_ns ? out_.duration(sum.idle_ns) : none_in(scope.idle_ns),
                       sum.copies ? out_.bytes(sum.copy_bytes) : none,
-                      sum.peak_bytes && (!root || *scope.allocation_count)
-                          ? out_.bytes(sum.peak_bytes)
-                          : none});
+                      has_peak ? out_.bytes(sum.peak_bytes) : none});
         }
         rows.print();
         if (hidden) out_.line("... and {} smaller scope{}", {hidden, hidden == 1 ? "" : "s"});
@@ -118,6 +110,8 @@ private:
         bool shown;
     };
 
+    /// In a merged report, some scopes can lack a figure that others have.
+    static text none_in(maybe<i64> figure) { return figure ? "-" : "n/a"; }
     static size_t depth_of(const entry& row) { return row.scope->path.size(); }
     static maybe<i64> kernel_time(const sums& sum) {
         return sum.timed ? sum.kernel_ns : maybe<i64>();

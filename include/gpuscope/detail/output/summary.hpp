@@ -26,7 +26,8 @@ public:
         print_notes();
     }
 
-protected:  // the command sets these parts among longer tables
+    // The parts are public for the command, which sets them among longer tables.
+
     GPUSCOPE_COLD void print_status() {
         for (const process_row& process : report_.processes) {
             out_.line("gpuscope | {}, pid {}{} | {}{}",
@@ -195,6 +196,7 @@ protected:  // the command sets these parts among longer tables
         for (const text note : notes) out_.paragraph({}, note);
     }
 
+private:
     page out_;
     const report_values& report_;
 };
