@@ -50,7 +50,7 @@ extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t s
                                          "\"\"",
                                          "true",
                                          "false",
-                                         "1e99",
+                                         "1e308",
                                          "1e-300",
                                          "140737488355328",
                                          "576460752303423488",

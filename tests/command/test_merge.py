@@ -127,6 +127,16 @@ class Merge(CommandTest):
         result = self.gpuscope("report", self.save_all("job", [part] * 2), code=2)
         self.assertIn("1.gpuscope.json makes the summed figures too large", result.stderr)
 
+    def test_extreme_figures_give_a_report_that_opens_or_none(self) -> None:
+        part = json.loads(STORED.read_bytes())
+        part["devices"][0]["idle"]["brief_ns"] = 2**59
+        part["kernels"] = []
+        self.merged(self.save_all("job", [part] * 2))
+        self.assertIn("8048 copies", self.said("report", self.folder / "merged.json"))
+        part["scopes"][0]["declared_flops"] = 1e308
+        result = self.gpuscope("report", self.save_all("job", [part] * 2), code=2)
+        self.assertIn("declared work or counters are too large", result.stderr)
+
     def test_many_reports_with_progress_only_on_a_terminal(self) -> None:
         count = 100 if harness.SANITIZED else 1000
         folder = self.save_all("job", job(*(7 if rank == 77 else 1 for rank in range(count))))

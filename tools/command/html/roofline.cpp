@@ -10,6 +10,8 @@ using namespace detail;
 
 namespace {
 
+bool can_be_drawn(double value) { return value > 1e-20 && value < 1e20; }
+
 struct roofline_point {
     text name;
     double flops_per_byte, flops_per_second;
@@ -18,7 +20,6 @@ struct roofline_point {
 
 std::vector<roofline_point> roofline_points(markup& page, const page_data& data) {
     constexpr size_t most = 24;
-    const auto can_be_drawn = [](double value) { return value > 1e-20 && value < 1e20; };
     std::vector<roofline_point> points;
     for (size_t i = 0; i < data.scope_totals.size() && points.size() < most; ++i) {
         const scope_row& scope = data.report.scopes[i];
@@ -40,7 +41,7 @@ std::vector<roofline_point> roofline_points(markup& page, const page_data& data)
 maybe<device_limits> common_peaks(list<device_row> devices) {
     for (const device_row& device : devices) {
         const device_limits &own = device.limits, &first = devices[0].limits;
-        if (*own.peak_flops < 1 || *own.peak_bytes_per_second < 1 ||
+        if (!can_be_drawn(*own.peak_flops) || !can_be_drawn(*own.peak_bytes_per_second) ||
             *own.peak_flops != *first.peak_flops ||
             *own.peak_bytes_per_second != *first.peak_bytes_per_second) {
             return {};

@@ -1,5 +1,6 @@
 #include "merged_scopes.hpp"
 
+#include <cmath>
 #include <gpuscope/detail/base/units.hpp>
 
 #include "../reader/lists.hpp"
@@ -95,6 +96,10 @@ scope_row finish(const scope_sum& sum, list<process_row> processes) {
         row.declared_bytes = sum.untimed_bytes;
         row.declared_flops = sum.untimed_flops;
     }
+    bool finite =
+        std::isfinite(*row.declared_bytes + *row.declared_flops + *row.estimated_memory_bytes);
+    for (const counter_row& counter : row.counters) finite &= std::isfinite(counter.value);
+    if (!finite) throw bad_input("together, the reports' declared work or counters are too large");
     if (sum.timed_is_unknown) row.timed_count = {};
     row.host_spread = spread_of(row.by_process, &process_share::host_ns, processes);
     row.kernel_spread = spread_of(row.by_process, &process_share::kernel_ns, processes);

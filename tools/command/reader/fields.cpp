@@ -13,7 +13,7 @@ namespace {
 constexpr i64 max_amount = i64{1} << 60U;
 /// Lower, since percentiles and findings multiply counts.
 constexpr i64 max_count = i64{1} << 48U;
-constexpr double max_real = 1e100;
+
 constexpr size_t max_path_depth = 128;
 
 std::string printable_message(const char* pattern, format_args args) {
@@ -88,7 +88,6 @@ maybe<double> fields::real(const char* key) const {
         return static_cast<double>(*whole);
     const double* const value = std::get_if<double>(&found->content);
     if (!value) refuse(key, "is not a number");
-    if (std::abs(*value) > max_real) refuse(key, "is too large");
     return *value;
 }
 

@@ -226,7 +226,7 @@ error_row read_error(const fields& in) {
 }
 
 finding read_finding(const fields& in) {
-    return {in.string("kind"), *in.integer("stake_ns"), in.string("message")};
+    return {in.string("kind"), *in.signed_integer("stake_ns"), in.string("message")};
 }
 
 lost_counts read_lost(const fields& in) {
