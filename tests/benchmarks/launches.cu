@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdio>
 #include <gpuscope/scope.hpp>
+#include <string_view>
 
 __global__ void spin(long long cycles) {
     for (const long long start = clock64(); clock64() - start < cycles;) {
@@ -26,9 +27,12 @@ double best_per_launch(int launches, long long cycles) {
     return best;
 }
 
-int main() {
+bool start_bare_collector();
+
+int main(int argc, char** argv) {
+    if (argc > 1 && std::string_view(argv[1]) == "bare" && !start_bare_collector()) return 1;
     int kilohertz = 0;
     if (cudaDeviceGetAttribute(&kilohertz, cudaDevAttrClockRate, 0) != cudaSuccess) return 1;
     std::printf("empty %f\n", best_per_launch(20'000, 0));
-    std::printf("long %f\n", best_per_launch(1000, kilohertz / 10));
+    std::printf("long %f\n", best_per_launch(500, kilohertz / 10));
 }

@@ -1,59 +1,85 @@
-// Prints a name and the best nanoseconds per repetition for each case. run.py makes the ratios.
-#include <algorithm>
-#include <chrono>
-#include <cstdio>
-#include <gpuscope/detail/platform/clock.hpp>
+// Nanoseconds for a scope.
+#include <atomic>
 #include <gpuscope/scope.hpp>
-#include <string>
+#include <thread>
+#include <utility>
 #if __has_include(<nvtx3/nvToolsExt.h>)
 #include <nvtx3/nvToolsExt.h>
 #endif
 
+#include "timing.hpp"
+
 namespace {
 
-constexpr int repetitions = 50'000;
-
-void barrier() { __asm__ volatile("" ::: "memory"); }
-
-template <class Body>
-__attribute__((noinline, aligned(64))) double batch(Body body) {
-    const auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < repetitions; ++i) body();
-    return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start)
-               .count() /
-           repetitions;
+double literal() {
+    return ns_each([] {
+        GPUSCOPE_SCOPE("literal");
+        barrier();
+    });
 }
 
-void two_reads() {
-    const auto first = gpuscope::detail::os::read_cycle_counter();
-    barrier();
-    const auto second = gpuscope::detail::os::read_cycle_counter();
-    __asm__ volatile("" : : "r"(second - first));
+double at_depth(int depth) {
+    GPUSCOPE_SCOPE("level");
+    return depth > 2 ? at_depth(depth - 1) : literal();
+}
+
+/// Goes round all of them, each from a site of its own, as GPUSCOPE_SCOPE makes them.
+double among_siblings() {
+    constexpr size_t count = 1000;
+    static std::string names[count];
+    static gpuscope::abi::scope_site sites[count];
+    for (size_t i = 0; i < count && names[i].empty(); ++i) {
+        names[i] = "sibling " + std::to_string(i);
+        sites[i] = {names[i].data(), names[i].size(), __FILE__, __LINE__, nullptr};
+    }
+    GPUSCOPE_SCOPE("family");
+    return ns_of([] {
+               for (int round = 0; round < 40; ++round) {
+                   for (gpuscope::abi::scope_site& site : sites) {
+                       const gpuscope::scope each{&site};
+                       barrier();
+                   }
+               }
+           }) /
+           (40 * count);
+}
+
+/// The unit too, since two threads may share a core.
+void beside_another_thread(best_figures& best) {
+    std::atomic<int> turns{0};
+    std::thread other([&] {
+        while (turns.fetch_add(1) >= 0) literal();
+    });
+    while (turns == 0) std::this_thread::yield();
+    for (int round = 0; round < 100; ++round) {
+        best.keep("unit_beside", unit_ns());
+        best.keep("beside", literal());
+    }
+    turns = -1'000'000;
+    other.join();
 }
 
 }  // namespace
 
 int main() {
     const std::string name = "a_name_of_20_letters";
-    double unit = 1e9, literal = 1e9, named = 1e9, nvtx = 1e9;
-    for (int round = 0; round < 200; ++round) {
-        unit = std::min(unit, batch([] { two_reads(); }));
-        literal = std::min(literal, batch([] {
-                               GPUSCOPE_SCOPE("literal");
-                               barrier();
-                           }));
-        named = std::min(named, batch([&] {
-                             const gpuscope::scope each{name};
-                             barrier();
-                         }));
+    best_figures best;
+    for (int round = 0; round < 100; ++round) {
+        best.keep("unit", unit_ns());
+        best.keep("literal", literal());
+        best.keep("deep", at_depth(20));
+        best.keep("siblings", among_siblings());
+        best.keep("named", ns_each([&] {
+                      const gpuscope::scope each{name};
+                      barrier();
+                  }));
 #if defined(NVTX_VERSION)
-        nvtx = std::min(nvtx, batch([] {
-                            nvtxRangePushA("literal");
-                            barrier();
-                            nvtxRangePop();
-                        }));
+        best.keep("nvtx", ns_each([] {
+                      nvtxRangePushA("literal");
+                      barrier();
+                      nvtxRangePop();
+                  }));
 #endif
     }
-    std::printf("unit %f\nliteral %f\nnamed %f\n", unit, literal, named);
-    if (nvtx < 1e9) std::printf("nvtx %f\n", nvtx);
+    beside_another_thread(best);
 }

@@ -23,18 +23,3 @@ if(NOT GPUSCOPE_SANITIZE)
     PYTHONPATH=${PROJECT_SOURCE_DIR}/tests:${PROJECT_SOURCE_DIR}/tests/e2e)
   gpuscope_add_script_test(real_runs test_real_runs.py RUN_SERIAL ON)
 endif()
-
-# Without libFuzzer the entry point is only compiled, which keeps it from going stale.
-option(GPUSCOPE_BUILD_FUZZER "Build fuzz_reader; needs the asan preset" OFF)
-if(GPUSCOPE_BUILD_FUZZER)
-  add_executable(fuzz_reader fuzz_reader.cpp)
-  target_link_libraries(fuzz_reader PRIVATE gpuscope_reports)
-  set_property(TARGET gpuscope_reports fuzz_reader APPEND PROPERTY
-    COMPILE_OPTIONS -O1 -fsanitize=fuzzer-no-link)
-  target_link_options(fuzz_reader PRIVATE -fsanitize=fuzzer)
-else()
-  add_library(fuzz_reader OBJECT fuzz_reader.cpp)
-endif()
-set_target_properties(fuzz_reader PROPERTIES CXX_VISIBILITY_PRESET hidden)
-target_include_directories(fuzz_reader PRIVATE ${PROJECT_SOURCE_DIR}/tools/command)
-target_link_libraries(fuzz_reader PRIVATE gpuscope::gpuscope)

@@ -142,6 +142,19 @@ class Output(unittest.TestCase):
         )
         self.assertEqual((process["rank"], done.stderr), (3, b""))
 
+    def test_only_rank_0_prints_its_summary_when_there_are_files(self) -> None:
+        for env, expected in (
+            ({"RANK": 0}, 1),
+            ({"RANK": 1}, 0),
+            ({"RANK": 1, "GPUSCOPE_OUT": None}, 1),
+            ({"RANK": 1, "GPUSCOPE_OUT": "/dev/null/x"}, 1),
+        ):
+            self.assertEqual(run([HOST, "nothing"], env).stderr.count("gpuscope |"), expected, env)
+        if not harness.gpu_count():
+            trouble = run([HOST, "nothing"], {"RANK": 1, "GPUSCOPE": "cuda"}).stderr
+            self.assertRegex(trouble, r"^gpuscope \| .*, rank 1 (.|\n)*\[cuda.no_driver]")
+            self.assertNotIn("static destructor", trouble)
+
     def test_a_namesake_is_not_overwritten(self) -> None:
         script = """for s in 0 1 2 3; do echo other > $1/host_program-$(uname -n)-$$-$(date -u -d +${s}sec +%Y%m%dT%H%M%SZ).gpuscope.json; done
                     GPUSCOPE=1 GPUSCOPE_OUT=$1 exec $0 nothing"""

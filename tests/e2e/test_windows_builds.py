@@ -41,7 +41,7 @@ class Headers(building.Case):
                 if line.startswith("#include <") and "fmt/base" not in line and "//" not in line
             }
         )
-        as_microsoft = "\n#undef __GNUC__\n#undef __declspec\n#undef __forceinline\n#define _MSC_VER 1930\n#define __attribute__(x) gnu_only\n"
+        as_microsoft = "\n#define __INTRIN_H\n#undef __GNUC__\n#undef __declspec\n#undef __forceinline\n#define _MSC_VER 1930\n#define __attribute__(x) gnu_only\n"
         library = self.call(MINGW, "-print-file-name=include/c++").strip()
         source = "\n".join(standard) + as_microsoft + WHOLE_SURFACE
         self.compile(

@@ -6,9 +6,13 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import unittest
+from collections import Counter
+from pathlib import Path
 
 import harness
+from e2e.test_trace import assert_agrees
 from harness import NOTHING_LOST, Run, program, run, run_unharmed
 
 TOUCH = "touch(int*)"
@@ -261,6 +265,77 @@ class LifeCycle(unittest.TestCase):
         result = run(command, LIBRARY_PATH)
         self.assertEqual(result.code, 0, result.stdout)
         self.assertEqual(json.loads(result.stdout)["devices"][0]["backend"], "cuda")
+
+
+TORCH_SCRIPT = """
+import collections, json, sys, torch
+def work():
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Linear(256, 512), torch.nn.ReLU(), torch.nn.Linear(512, 8))
+    model, data = model.cuda(), torch.randn(64, 256, device="cuda")
+    optimiser = torch.optim.SGD(model.parameters(), lr=0.1)
+    for _ in range(5):
+        with torch.cuda.nvtx.range("forward"):
+            loss = model(data).square().mean()
+        loss.backward(), optimiser.step(), optimiser.zero_grad()
+    torch.cuda.synchronize()
+if sys.argv[1] == "plain":
+    work()
+else:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        work()
+    profile.export_chrome_trace(sys.argv[1])
+"""
+
+
+@unittest.skipUnless(program("gpuscope").exists(), "the command was not built")
+class Unmodified(unittest.TestCase):
+    def test_injection_sees_what_the_header_sees(self) -> None:
+        injected = run(
+            [program("gpuscope"), "run", program("gpu_program"), "launches"], LIBRARY_PATH
+        )
+        self.assertEqual(injected.report["lost"], NOTHING_LOST)
+        self.assertEqual(
+            *(
+                {k["name"]: k["count"] for k in r.report["kernels"]}
+                for r in (injected, scenario("launches"))
+            )
+        )
+
+    def test_pytorch_counts_match_its_own_profilers(self) -> None:
+        python = shutil.which("python3") or sys.executable
+        if subprocess.run(
+            [python, "-c", "import importlib.util as u; assert u.find_spec('torch')"],
+            capture_output=True,
+        ).returncode:
+            self.skipTest("needs PyTorch")
+        with tempfile.NamedTemporaryFile(suffix=".json") as file:
+            subprocess.run([python, "-c", TORCH_SCRIPT, file.name], check=True)
+            events = json.loads(Path(file.name).read_text())["traceEvents"]
+        result = run(
+            [program("gpuscope"), "run", python, "-W", "ignore", "-c", TORCH_SCRIPT, "plain"]
+        )
+        print(result.stderr, file=sys.stderr)
+        theirs = Counter(e["name"] for e in events if e.get("cat") == "kernel")
+        self.assertEqual({k["name"]: k["count"] for k in result.report["kernels"]}, theirs)
+        self.assertEqual(result.scope("forward")["calls"], 5)
+        self.assertGreater(result.scope("forward")["kernel_count"], 10)
+        self.assertEqual((result.report["lost"], result.report["errors"]), (NOTHING_LOST, []))
+
+
+class LifeAndTrace(unittest.TestCase):
+    def test_cupti_keeps_no_process_alive_that_never_used_cuda(self) -> None:
+        result = run([program("host_program"), "main_thread_exits"], LIBRARY_PATH)
+        self.assertEqual((result.code, result.capability()["state"]), (0, "unused"))
+
+    def test_the_trace_agrees_with_the_report(self) -> None:
+        with tempfile.TemporaryDirectory() as out:
+            run(
+                [program("gpu_program"), "times"],
+                {"GPUSCOPE": "trace", "GPUSCOPE_OUT": out, **LIBRARY_PATH},
+            )
+            (path,) = Path(out).glob("*.trace.json")
+            assert_agrees(self, json.loads(path.read_text()), harness.read_reports(out)[0])
 
 
 class Errors(unittest.TestCase):

@@ -9,6 +9,8 @@
 
 #include <condition_variable>
 #include <cstdio>
+#include <cstdlib>
+#include <cstring>
 #include <gpuscope/report.hpp>
 #include <iostream>
 #include <map>
@@ -174,6 +176,15 @@ void perform(const command& c) {
         {"sleep",
          [](const command& own) {
              std::this_thread::sleep_for(std::chrono::milliseconds(own.get("ms", 0)));
+         }},
+        {"step_clock",
+         [](const command& own) {
+             putenv(strdup(("STAND_IN_CLOCK_STEP=" + own.text("s")).c_str()));
+         }},
+        {"quit",
+         [](const command&) {
+             std::cout.flush();
+             std::_Exit(7);
          }},
         {"abort", [](const command&) { std::abort(); }}};
     if (c.fields.count("at")) {

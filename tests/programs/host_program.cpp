@@ -187,6 +187,12 @@ int main(int argc, char** argv) {
         {"fork_under_load", fork_under_load},
         {"like_coroutines", like_coroutines},
         {"reuse_stderr", reuse_stderr},
+        {"many_scopes",
+         [](const arguments& count) {
+             for (int i = std::stoi(count.at(0)); i > 0; --i) {
+                 GPUSCOPE_SCOPE("many");
+             }
+         }},
         {"service", service},
         {"past_the_limits", past_the_limits},
         {"chdir", [](const arguments&) { std::filesystem::current_path("/"); }},

@@ -31,7 +31,8 @@ struct driver_state {
     clock::time_point busy_until;
     std::atomic<int> init_result{CUDA_ERROR_NOT_INITIALIZED};
     std::atomic<bool> exited{false};
-    std::atomic<std::uint32_t> last_id{0};
+    std::atomic<std::uint32_t> last_id{
+        static_cast<std::uint32_t>(std::stoul("0" + setting("first_id")))};
     std::atomic<CUdeviceptr> next_address{1 << 20};
 };
 
@@ -246,6 +247,7 @@ CUresult cuInit(unsigned) {
     static std::once_flag once;
     std::call_once(once, [] {
         if (has("forbid_init")) breach("cuInit was called for a program that never did");
+        inject();
         driver().init_result = injected_failure("cuInit");
         std::atexit([] { driver().exited = true; });
         if (driver().init_result == CUDA_SUCCESS)

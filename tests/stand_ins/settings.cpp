@@ -47,6 +47,10 @@ void divide_by_zero() {
 #if defined(_WIN32)
 bool is_loaded(const std::string& name) { return GetModuleHandleA((name + ".dll").c_str()); }
 
+void* function_in(const char* path, const char* name) {
+    return reinterpret_cast<void*>(GetProcAddress(LoadLibraryA(path), name));
+}
+
 /// Found otherwise than by the product: while the lock is held, a new thread does not run.
 bool under_loader_lock() {
     if (!has("watch_loader_lock")) return false;
@@ -60,8 +64,18 @@ bool under_loader_lock() {
 bool is_loaded(const std::string& name) {
     return dlopen(("lib" + name + ".so").c_str(), RTLD_LAZY | RTLD_NOLOAD);
 }
+void* function_in(const char* path, const char* name) {
+    return dlsym(dlopen(path, RTLD_NOW), name);
+}
 bool under_loader_lock() { return false; }
 #endif
+
+void inject() {
+    const char* const path = std::getenv("CUDA_INJECTION64_PATH");
+    void* const start =
+        path && !has("no_injection") ? function_in(path, "InitializeInjection") : nullptr;
+    if (start) reinterpret_cast<int (*)()>(start)();
+}
 
 void breach(const std::string& what) {
     std::fprintf(stderr, "BREACH of NVIDIA's contract: %s\n", what.c_str());

@@ -12,6 +12,8 @@
 //   profiler_zeroes_times, extra_range   other ways for the range profiler to behave
 //   units=100, unit_threads=2048, unit_shared=233472, slow_allocation
 //   tcc=1, watch_loader_lock   on Windows
+//   first_id=N          correlation ids go on from there
+//   no_injection        CUDA_INJECTION64_PATH is ignored
 //   trace               print each callback
 #pragma once
 
@@ -63,6 +65,8 @@ void set_clock(std::uint64_t ns);
 
 [[noreturn]] void breach(const std::string& what);
 bool is_loaded(const std::string& name);
+/// Calls the library that CUDA_INJECTION64_PATH names.
+void inject();
 bool under_loader_lock();
 bool has(const std::string& name);
 std::string setting(const std::string& name);

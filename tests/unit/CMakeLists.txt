@@ -6,7 +6,7 @@ target_compile_definitions(unit_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_link_libraries(unit_tests PRIVATE test_runtime)
 if(TARGET stand_in_cuda)
   target_sources(unit_tests PRIVATE cuda_calls.cpp occupancy.cpp ../abi/cupti.cpp
-    ../abi/cupti_profiler.cpp)
+    ../abi/cupti_profiler.cpp ../abi/nvtx.cpp)
   target_include_directories(unit_tests SYSTEM PRIVATE
     ${CUDAToolkit_INCLUDE_DIRS} ${GPUSCOPE_CUPTI_INCLUDE_DIR})
   target_compile_options(unit_tests PRIVATE

@@ -17,16 +17,24 @@ set_target_properties(gpuscope_reports PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_include_directories(gpuscope_reports SYSTEM PRIVATE ${GPUSCOPE_JSON_INCLUDE_DIR})
 target_link_libraries(gpuscope_reports PRIVATE gpuscope::gpuscope)
 
-add_executable(gpuscope_command main.cpp child_process.cpp)
+add_executable(gpuscope_command main.cpp run.cpp)
+if(WIN32)
+  target_sources(gpuscope_command PRIVATE child_process_windows.cpp)
+  target_compile_definitions(gpuscope_command PRIVATE NOMINMAX)
+  set(library_name libgpuscope.dll)
+else()
+  target_sources(gpuscope_command PRIVATE child_process_linux.cpp)
+  set(library_name libgpuscope.so.${PROJECT_VERSION_MAJOR})
+endif()
 add_subdirectory(doctor)
 set_target_properties(gpuscope_command PROPERTIES OUTPUT_NAME gpuscope CXX_VISIBILITY_PRESET hidden)
 target_include_directories(gpuscope_command SYSTEM PRIVATE
   ${GPUSCOPE_CLI11_INCLUDE_DIR} ${GPUSCOPE_JSON_INCLUDE_DIR})
 target_link_libraries(gpuscope_command PRIVATE gpuscope::gpuscope gpuscope_reports)
 
-# Probes open libgpuscope at run time, in a child process.
+# libgpuscope is loaded only into child processes.
 add_dependencies(gpuscope_command gpuscope_shared)
 file(RELATIVE_PATH installed_library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(gpuscope_command PRIVATE
-  GPUSCOPE_LIBRARY_NAME="libgpuscope.so.${PROJECT_VERSION_MAJOR}"
+  GPUSCOPE_LIBRARY_NAME="${library_name}"
   GPUSCOPE_LIBRARY_DIR="${installed_library_dir}")

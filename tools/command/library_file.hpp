@@ -9,7 +9,7 @@ namespace gpuscope::command {
 /// The libgpuscope that was built or installed with this command; failing that, its bare name.
 inline text library_file(detail::arena& memory) {
     using namespace detail;
-    const text name = os::on_windows ? "libgpuscope.dll" : GPUSCOPE_LIBRARY_NAME;
+    const text name = GPUSCOPE_LIBRARY_NAME;
     const std::string program = own_path();
     for (const char* const directory : {".", "../lib", GPUSCOPE_LIBRARY_DIR}) {
         const text beside =

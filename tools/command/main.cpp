@@ -5,6 +5,8 @@
 
 #include "doctor/doctor.hpp"
 #include "doctor/probe.hpp"
+#include "run.hpp"
+#include "text_streams.hpp"
 #include "verbs.hpp"
 
 namespace {
@@ -15,6 +17,34 @@ CLI::Option* add_text(CLI::App* verb, const char* name, std::optional<std::strin
                       const char* type, const char* help) {
     const auto keep = [&value](const std::string& typed) { value = typed; };
     return verb->add_option_function<std::string>(name, keep, help)->type_name(type);
+}
+
+CLI::App* add_run(CLI::App& app, run_options& options) {
+    CLI::App* const verb =
+        app.add_subcommand("run", "Profile a program that was not built for gpuscope");
+    add_text(verb, "-o,--out", options.out, "DIR", "Write report files there");
+    verb->add_flag("--counters", options.counters, "Read hardware counters");
+    verb->add_flag("--trace", options.trace, "Write a timeline for Perfetto");
+    verb->add_flag("--sync", options.sync, "Wait after every launch, to name a faulting kernel");
+    verb->add_flag("--quiet", options.quiet, "Print no summary");
+    add_text(verb, "--filter", options.filter, "GLOBS",
+             "The scopes or kernels that counters, trace and sync apply to");
+    add_text(verb, "--metrics", options.metrics, "NAMES", "Other counters than the default ones");
+    add_text(verb, "--interval", options.interval, "SECONDS", "Between snapshots (default 1)");
+    verb->footer("The program and its arguments follow: gpuscope run [options] -- program args");
+    return verb;
+}
+
+/// Takes the program off the end of the arguments of `run`, so that none of its own is parsed.
+std::vector<std::string> take_program(std::vector<std::string>& arguments, const CLI::App& verb) {
+    auto at = arguments.begin() + 1;
+    for (; at != arguments.end() && *at != "--" && (*at)[0] == '-'; ++at) {
+        const CLI::Option* const option = verb.get_option_no_throw(*at);
+        if (option && option->get_items_expected_min() > 0 && at + 1 != arguments.end()) ++at;
+    }
+    std::vector<std::string> program(at + (at != arguments.end() && *at == "--"), arguments.end());
+    arguments.erase(at, arguments.end());
+    return program;
 }
 
 CLI::App* add_report(CLI::App& app, report_options& options) {
@@ -72,7 +102,7 @@ CLI::App* add_compare(CLI::App& app, compare_options& options) {
     return verb;
 }
 
-int run(int argc, char** argv) {
+int dispatch(std::vector<std::string> arguments) {
     CLI::App app("Companion to the gpuscope SDK", "gpuscope");
     app.set_version_flag("--version", "gpuscope " GPUSCOPE_VERSION);
     app.require_subcommand(0, 1);  // else a directory called "report" would start a second verb
@@ -88,9 +118,11 @@ int run(int argc, char** argv) {
                      "Seconds that each probe may take (default 30)")
         ->check(CLI::Range(0.1, 3600.0));
 
+    run_options to_run;
     report_options to_report;
     merge_options to_merge;
     compare_options to_compare;
+    CLI::App* const run = add_run(app, to_run);
     CLI::App* const report = add_report(app, to_report);
     CLI::App* const merge = add_merge(app, to_merge);
     CLI::App* const compare = add_compare(app, to_compare);
@@ -101,12 +133,15 @@ int run(int argc, char** argv) {
     probe->add_option("name", probe_name)->required();
     probe->add_option("device", probe_device);
 
+    if (!arguments.empty() && arguments[0] == "run") to_run.program = take_program(arguments, *run);
     try {
-        app.parse(argc, argv);
+        app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+        if (*run && to_run.program.empty()) throw CLI::RequiredError("The program to run");
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : exit_bad_input;
     }
     if (*doctor) return run_doctor(options);
+    if (*run) run_program(to_run);
     if (*report) return run_report(to_report);
     if (*merge) return run_merge(to_merge);
     if (*compare) return run_compare(to_compare);
@@ -119,7 +154,7 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
     try {
-        return run(argc, argv);
+        return dispatch(use_utf8(argc, argv));
     } catch (const std::exception& error) {
         std::fprintf(stderr, "gpuscope: %s\n", error.what());
         return gpuscope::command::exit_bad_input;

@@ -1,7 +1,7 @@
 if(NOT PROJECT_IS_TOP_LEVEL)
   set(only_if_linked EXCLUDE_FROM_ALL)
 endif()
-add_library(gpuscope_shared SHARED ${only_if_linked} library.cpp)
+add_library(gpuscope_shared SHARED ${only_if_linked} library.cpp nvtx.cpp)
 add_library(gpuscope::shared ALIAS gpuscope_shared)
 set_target_properties(gpuscope_shared PROPERTIES
   OUTPUT_NAME gpuscope
@@ -14,8 +14,23 @@ target_compile_definitions(gpuscope_shared INTERFACE GPUSCOPE_SHARED)
 target_include_directories(gpuscope_shared INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(gpuscope_shared PRIVATE gpuscope::gpuscope)
-set(exports gpuscope_library_version)
+
+# It is preloaded into programs that may bring a newer libstdc++ or fmt of their own, as Python
+# environments do, so it must not load the system's first.
+if(TARGET fmt::fmt-header-only)
+  target_link_libraries(gpuscope_shared PRIVATE fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+  target_include_directories(gpuscope_shared PRIVATE ${PROJECT_SOURCE_DIR}/include)
+else()
+  target_link_libraries(gpuscope_shared PRIVATE gpuscope::gpuscope)
+endif()
+if(NOT WIN32 AND NOT "${GPUSCOPE_SANITIZE} ${CMAKE_CXX_FLAGS}" MATCHES "address|thread")
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -static-libstdc++ GPUSCOPE_HAS_STATIC_LIBSTDCXX)
+  if(GPUSCOPE_HAS_STATIC_LIBSTDCXX)
+    target_link_options(gpuscope_shared PRIVATE -static-libstdc++ -static-libgcc)
+  endif()
+endif()
+set(exports gpuscope_library_version InitializeInjection InitializeInjectionNvtx2)
 
 find_path(GPUSCOPE_OPENCL_INCLUDE_DIR CL/cl_layer.h HINTS ${GPUSCOPE_DEPENDENCY_HEADERS})
 if(GPUSCOPE_OPENCL_INCLUDE_DIR)

@@ -8,6 +8,12 @@ extern "C" GPUSCOPE_EXPORT const char* gpuscope_library_version() noexcept {
     return GPUSCOPE_VERSION;
 }
 
+/// The CUDA driver calls this inside cuInit when CUDA_INJECTION64_PATH names us.
+extern "C" GPUSCOPE_EXPORT int InitializeInjection() noexcept {
+    if (const auto* const runtime = gpuscope::detail::os::running_table()) runtime->cuda_injected();
+    return 1;
+}
+
 namespace {
 
 using namespace gpuscope::detail;

@@ -47,6 +47,8 @@ struct runtime_table {
     shared_report* (*snapshot)() noexcept;
     /// For libgpuscope's OpenCL layer. Null when that back end is switched off.
     const layer_table* (*opencl_layer)() noexcept;
+    /// For libgpuscope, as the CUDA driver starts and calls it.
+    void (*cuda_injected)() noexcept;
 };
 
 }  // namespace gpuscope::abi

@@ -16,12 +16,22 @@ GPUSCOPE_BEGIN_DETAIL
 
 class channel;
 
+/// What the collector tells the runtime. No lock is held meanwhile.
+struct collector_listener {
+    /// A scope or a launch has been seen. It may come again.
+    void (*on_activity)();
+    void (*on_new_error)(const channel&, const logged_error&);
+    trace_queue::writer write_trace;
+};
+
 class collector {
 public:
-    using error_listener = void (*)(const channel&, const logged_error&);
-
-    GPUSCOPE_COLD collector(const settings& chosen, error_listener listener)
-        : options(chosen), on_new_error(listener) {}
+    GPUSCOPE_COLD collector(const settings& chosen, collector_listener to)
+        : options(chosen),
+          listener(to),
+          wanted(chosen.filter),
+          trace(chosen.trace ? new scope_trace{trace_queue(to.write_trace), wanted} : nullptr),
+          scopes(to.on_activity, trace) {}
 
     GPUSCOPE_COLD void pause() {
         paused_.store(true, std::memory_order_relaxed);
@@ -43,8 +53,22 @@ public:
 
     void reset();
 
+    /// The trace begins here, without anything that came before.
+    GPUSCOPE_COLD void restart_trace(u64 ticks) {
+        trace_event event;
+        event.kind = trace_event::kinds::reset;
+        event.ticks = ticks;
+        if (trace) trace->queue.add(event);
+    }
+
+    /// Whether there has been a scope or a launch.
+    std::atomic<bool> active{false};
+
     const settings& options;
-    const error_listener on_new_error;
+    const collector_listener listener;
+    const filter wanted;
+    /// Null without GPUSCOPE=trace.
+    scope_trace* const trace;
     scope_timer scopes;
     /// Guards `waiting`, each channel's `totals` and `allocations`, and each path's `work`.
     os::mutex totals_mutex;

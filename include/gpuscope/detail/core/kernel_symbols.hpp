@@ -18,6 +18,7 @@ struct kernel_symbol {
     bool other = false;
     /// Guarded by the lock of its table.
     mutable bool was_launched = false;
+    mutable std::atomic<filter_answer> filtered{filter_answer::unknown};
 };
 
 class kernel_symbols {

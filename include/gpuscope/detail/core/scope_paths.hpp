@@ -2,6 +2,8 @@
 // handles and per-thread trees point at them without a lock.
 #pragma once
 
+#include <atomic>
+
 #include "../base/arena.hpp"
 #include "../base/pointer_index.hpp"
 #include "../base/strings.hpp"
@@ -9,6 +11,8 @@
 GPUSCOPE_BEGIN_DETAIL
 
 constexpr const char* overflow_name = "(other)";
+
+enum class filter_answer : std::uint8_t { unknown, passes, fails };
 
 struct scope_name {
     text value;
@@ -71,6 +75,7 @@ struct scope_path {
     u32 depth = 0;
     /// Stands for every scope under `parent` that came after a limit was reached.
     bool other = false;
+    mutable std::atomic<filter_answer> filtered{filter_answer::unknown};
 
     // Guarded by the scope timer's lock.
     scope_path* first_child = nullptr;

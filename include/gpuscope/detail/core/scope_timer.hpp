@@ -13,13 +13,18 @@ GPUSCOPE_BEGIN_DETAIL
 
 class scope_timer {
 public:
-    GPUSCOPE_COLD scope_timer() = default;
+    /// `on_first_scope` is called as each thread has opened its first. `trace` may be null.
+    GPUSCOPE_COLD scope_timer(void (*on_first_scope)(), scope_trace* trace)
+        : on_first_scope_(on_first_scope), trace_(trace) {}
 
     const os::tick_clock& clock() const { return clock_; }
     scope_path& root() { return paths_.root(); }
 
     /// After this no lock is taken on behalf of a scope, as a forked child requires.
-    void stop() { stopped_.store(true, std::memory_order_relaxed); }
+    void stop() {
+        stopped_.store(true, std::memory_order_relaxed);
+        if (trace_) trace_->queue.close();
+    }
     bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
 
     bool is_unlocked() { return os::is_free(mutex_); }
@@ -64,7 +69,11 @@ public:
     }
 
     void declare_work(double bytes, double flops) noexcept {
-        if (!this_thread && !stopped() && !inside_gpuscope) guarded([this] { adopt_thread(); });
+        if (!this_thread && !stopped() && !inside_gpuscope)
+            guarded([this] {
+                adopt_thread();
+                on_first_scope_();
+            });
         if (!this_thread) return;
         constexpr double limit = 1e30;  // also false for NaN
         scope_node& node = this_thread->innermost();
@@ -80,6 +89,7 @@ public:
         if (paused_) return;
         paused_ = true;
         paused_at_ = clock_.now();
+        if (trace_) trace_->paused_at = paused_at_;
         fold_into_corrections(never, +1);
     }
 
@@ -87,6 +97,7 @@ public:
         const os::lock held(mutex_);
         if (!paused_) return;
         paused_ = false;
+        if (trace_) trace_->paused_at = scope_trace::not_paused;
         fold_into_corrections(paused_at_, -1);
     }
 
@@ -95,6 +106,13 @@ public:
         for (scope_path* path = &root(); path; path = path->next_in_tree()) path->correction = {};
         paused_at_ = 0;  // every scope open now, or at the next resume, counts as one call
         if (!paused_) fold_into_corrections(0, -1);
+    }
+
+    GPUSCOPE_COLD void trace_open_scopes() {
+        const os::lock held(mutex_);
+        const u64 now = clock_.now();
+        for (const thread_scopes* thread = threads_; thread; thread = thread->next)
+            thread->trace_open_scopes(now);
     }
 
     /// Brings each path's `host` and `open` up to date and keeps the tree still while it lives.
@@ -125,7 +143,8 @@ private:
         scope_frame* frame = nullptr;
         if (stopped() || inside_gpuscope) return frame;
         guarded([&] {
-            if (!this_thread) adopt_thread();
+            const bool is_first = !this_thread;
+            if (is_first) adopt_thread();
             thread_scopes& thread = *this_thread;
             scope_node& innermost = thread.innermost();
             if (!parent && innermost.path->other) {
@@ -133,6 +152,7 @@ private:
             } else {
                 frame = thread.open(node_for(site, parent ? *parent : *innermost.path), clock_);
             }
+            if (is_first) on_first_scope_();
         });
         return frame;
     }
@@ -152,6 +172,7 @@ private:
         if (stopped()) return;
         const os::lock held(mutex_);
         scope_path& path = *frame.node.load(std::memory_order_acquire)->path;
+        frame.owner->trace_until(frame, now);
         if (!paused_) path.correction.ticks += thread_scopes::elapsed(frame, now);
         frame.node.store(nullptr, std::memory_order_release);
     }
@@ -165,13 +186,13 @@ private:
         thread_scopes* thread = *idle;
         if (thread) {
             *idle = thread->next_idle;
-            thread->forget_history();
         } else {
-            thread = new thread_scopes(root(), clock_.rough_ticks_per_us());
+            thread = new thread_scopes(root(), clock_.rough_ticks_per_us(), trace_);
             thread->timer = this;
             thread->next = threads_;
             threads_ = thread;
         }
+        thread->adopt();
         this_thread = thread;
         exit_hook_.arm(thread);
     }
@@ -205,6 +226,8 @@ private:
     }
 
     os::tick_clock clock_;
+    void (*on_first_scope_)();
+    scope_trace* trace_;
     std::atomic<bool> stopped_{false};
     os::thread_exit_hook exit_hook_{on_thread_exit};
     os::mutex mutex_;

@@ -16,6 +16,7 @@ struct raw_settings {
     text library_path;
     text home;
     text metrics = {};
+    text run_directory = {};
 };
 
 /// Every text ends in a NUL.
@@ -24,11 +25,14 @@ struct settings {
 
     bool on = false;
     bool counters = false;
+    bool trace = false;
     bool sync = false;
     bool quiet = false;
     /// The back ends that GPUSCOPE names; none means all.
     list<text> named_backends;
     text out;
+    /// Set under `gpuscope run`, where most processes have nothing to do with a GPU.
+    text run_directory;
     /// 0 for no periodic snapshots.
     i64 interval_ns = 10 * second;
     list<text> filter;
@@ -76,19 +80,16 @@ GPUSCOPE_COLD inline void parse_mode(arena& memory, text value, settings& parsed
         parsed.on = true;
         if (word == "counters") {
             parsed.counters = true;
+        } else if (word == "trace") {
+            parsed.trace = true;
         } else if (word == "sync") {
             parsed.sync = true;
         } else if (word == "quiet") {
             parsed.quiet = true;
         } else if (is_one_of(word, "cuda opencl host level_zero")) {
             memory.append(parsed.named_backends, word);
-        } else if (!is_one_of(word, "1 on true yes trace") && unknown.size() < 8) {
+        } else if (!is_one_of(word, "1 on true yes") && unknown.size() < 8) {
             memory.append(unknown, "\"{}\"", {slice(typed, 0, 40)});
-        }
-        if (word == "trace") {
-            memory.append(parsed.complaints,
-                          "GPUSCOPE={} is not part of release {}; the rest applies",
-                          {word, GPUSCOPE_VERSION});
         }
     }
     if (!unknown.empty()) {
@@ -176,6 +177,7 @@ GPUSCOPE_COLD inline settings parse_settings(arena& memory, const raw_settings& 
     parse_mode(memory, raw.mode, parsed);
     if (!parsed.on) return parsed;
     parsed.out = parse_path(memory, raw.out, raw.home);
+    parsed.run_directory = memory.copy(raw.run_directory);
     parse_interval(memory, raw.interval, parsed);
     parse_metrics(memory, raw.metrics, parsed);
     for (text rest = raw.filter, glob; !(glob = next_field(rest, ",;\n")).empty();) {

@@ -5,7 +5,7 @@
 #include <atomic>
 
 #include "../platform/clock.hpp"
-#include "lead_up.hpp"
+#include "scope_trace.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -46,8 +46,8 @@ public:
     /// Handed-over parents let the stack grow deeper than any one path.
     static constexpr size_t max_frames = 2 * size_t{scope_paths::max_depth};
 
-    GPUSCOPE_COLD thread_scopes(scope_path& root, u64 ticks_per_us)
-        : least_span_(5 * ticks_per_us) {
+    GPUSCOPE_COLD thread_scopes(scope_path& root, u64 ticks_per_us, scope_trace* trace)
+        : least_noted_(trace ? 0 : 5 * ticks_per_us), least_span_(5 * ticks_per_us), trace_(trace) {
         root_.path = &root;
         for (scope_frame& frame : frames_) frame.owner = this;
         frames_[0].node.store(&root_, std::memory_order_relaxed);
@@ -103,12 +103,26 @@ public:
         const i64 ticks = elapsed(frame, now);
         node.ticks.add(ticks);
         if (top_ == &frame) --top_;
-        if (static_cast<u64>(ticks) >= least_span_)
+        if (static_cast<u64>(ticks) >= least_noted_)
             remember({node.path, now - static_cast<u64>(ticks), now});
     }
 
-    /// For a thread that takes this tree over.
-    void forget_history() { closed_count_ = 0; }
+    /// The calling thread takes this tree over.
+    void adopt() {
+        closed_count_ = 0;
+        id_ = os::thread_id();
+    }
+
+    /// For a scope that this thread did not close.
+    GPUSCOPE_COLD void trace_until(const scope_frame& frame, u64 now) const {
+        const scope_node* const node = frame.node.load(std::memory_order_acquire);
+        if (trace_ && node)
+            trace_->add({node->path, frame.start.load(std::memory_order_relaxed), now}, id_);
+    }
+
+    GPUSCOPE_COLD void trace_open_scopes(u64 now) const {
+        for (size_t i = 1; i <= max_frames; ++i) trace_until(frames_[i], now);
+    }
 
     /// Where this thread has been since its previous launch. Left empty when that was a moment ago,
     /// or all in the current scope.
@@ -165,6 +179,8 @@ private:
 
     /// A loop of one scope becomes one span.
     GPUSCOPE_NOINLINE void remember(const scope_span& span) {
+        if (trace_) trace_->add(span, id_);
+        if (span.end - span.start < least_span_) return;
         scope_span& last = closed_[(closed_count_ - 1) % max_closed];
         if (closed_count_ && last.path == span.path && span.start - last.end < least_span_) {
             last.end = span.end;
@@ -194,8 +210,11 @@ private:
     scope_frame* top_ = frames_;
     scope_node** slots_ = &no_node_;
     u64 slot_mask_ = 0;
+    const u64 least_noted_;
     /// Idle time in a shorter scope goes to its parent.
     const u64 least_span_;
+    scope_trace* const trace_;
+    std::atomic<u32> id_{0};
     scope_frame frames_[max_frames + 1];
     scope_span closed_[max_closed] = {};
     size_t closed_count_ = 0;

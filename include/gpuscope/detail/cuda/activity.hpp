@@ -36,6 +36,7 @@ inline bool translate_record(const u32* raw, abi::work_record& work) {
         work.start_ns = kernel.start;
         work.end_ns = kernel.end;
         work.device_index = kernel.device;
+        work.stream = kernel.stream;
         work.symbol = kernel.name;
         work.shape = {{kernel.grid[0], kernel.grid[1], kernel.grid[2]},
                       {kernel.block[0], kernel.block[1], kernel.block[2]},
@@ -53,6 +54,7 @@ inline bool translate_record(const u32* raw, abi::work_record& work) {
     work.start_ns = transfer.start;
     work.end_ns = transfer.end;
     work.device_index = transfer.device;
+    work.stream = transfer.stream;
     work.bytes = transfer.bytes;
     work.kind = *raw == memset_activity ? abi::work_kind::memset : abi::work_kind::copy;
     if (*raw == memset_activity) return true;

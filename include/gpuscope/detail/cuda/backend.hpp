@@ -23,9 +23,18 @@ public:
     /// ours would need.
     GPUSCOPE_COLD void start() override {
         environment_at_start_ = gather_environment_facts(memory_);
-        loader load(memory_, events.core.options.library_path, vendor_);
-        if (load.open_driver() && load.open_cupti()) session_.start(memory_);
+        // Loading CUPTI costs time and memory, which a process that never uses CUDA is spared.
+        awaits_injection_ = !events.core.options.run_directory.empty() ||
+                            is_ours(environment_at_start_.injection_path);
+        if (!awaits_injection_) load(true);
     }
+
+    GPUSCOPE_COLD static void on_injection() noexcept {
+        if (instance->awaits_injection_ && instance->events.core.running())
+            guarded([] { instance->load(true); });
+    }
+
+    bool is_dormant() const override { return !load_began_; }
 
     GPUSCOPE_COLD void catch_up() override {
         if (!stopped_) run_and_wait(os::task_of<&cuda_backend::fetch>(*this), snapshot_limit);
@@ -34,12 +43,22 @@ public:
     GPUSCOPE_COLD void stop(bool detach) override {
         if (stopped_.exchange(true)) return;
         detach_ = detach;
+        arena scratch;
+        if (awaits_injection_ && !load_began_ &&
+            (os::library::loaded(file_names.driver) || has_runtime(scratch)))
+            load(false);
         run_and_wait(os::task_of<&cuda_backend::fetch_last>(*this), stop_limit);
         session_.stop_listening();
     }
 
     GPUSCOPE_COLD backend_status status(arena& memory) override {
         const library_facts& library = vendor_.facts;
+        backend_status status;
+        if (!loaded_) {  // the driver would have called us
+            status.listening = is_ours(environment_at_start_.injection_path);
+            memory.append(status.counters).state = events.core.options.counters ? "unused" : "off";
+            return status;
+        }
         run_facts run;
         {
             const os::lock held(mutex_);
@@ -52,11 +71,15 @@ public:
         const system_facts system = gather_system_facts(
             memory, run.init_failure ? gather_environment_facts(memory) : environment_at_start_);
 
-        backend_status status;
-        status.in_use = shows_sign(memory);
+        // Many a process links CUDA and never uses it.
+        const bool is_bystander =
+            never_injected_ && !initialised_by_program_ && !events.core.active;
+        status.in_use = shows_sign(memory) && !is_bystander;
         const text driver_file = os::real_path(memory, library.driver_path.data());
         status.problem = driver_diagnosis(memory, library, run, system, driver_file).decide();
-        if (!status.problem) {
+        if (!status.problem && never_injected_) {
+            if (initialised_by_program_) status.problem = explain_lack_of_injection(memory, system);
+        } else if (!status.problem) {
             cupti_diagnosis diagnosis(memory, library, run, system);
             status.problem = diagnosis.decide();
             if (!status.problem) status.note = diagnosis.advice();
@@ -68,6 +91,17 @@ public:
 
 private:
     static inline cuda_backend* instance = nullptr;
+
+    /// Without `to_trace`, only to learn why the driver never called us.
+    GPUSCOPE_COLD void load(bool to_trace) {
+        if (load_began_.exchange(true)) return;
+        never_injected_ = !to_trace;
+        loader finder(memory_, events.core.options.library_path, vendor_);
+        if (finder.open_driver() && to_trace && finder.open_cupti())
+            session_.start(memory_, awaits_injection_);
+        if (awaits_injection_ && to_trace) initialised_by_program_ = true;
+        loaded_ = true;
+    }
 
     /// Exit handlers run in reverse, so this one comes before the driver's teardown. The report is
     /// printed later, after static destructors.
@@ -89,7 +123,7 @@ private:
     }
 
     GPUSCOPE_COLD void run_and_wait(os::task work, i64 limit) {
-        if (!vendor_.facts.driver_version) return;
+        if (!loaded_ || !vendor_.facts.driver_version) return;
         const os::outcome outcome = lane_.run(work, limit);
         const os::lock held(mutex_);
         run_.could_not_start_thread = outcome == os::outcome::no_thread;
@@ -98,7 +132,11 @@ private:
 
     GPUSCOPE_COLD bool shows_sign(arena& memory) const {
         return vendor_.facts.driver_was_loaded || initialised_by_program_ || session_.saw_cuda() ||
-               os::nvcc_major_in_process() ||
+               has_runtime(memory);
+    }
+
+    GPUSCOPE_COLD static bool has_runtime(arena& memory) {
+        return os::nvcc_major_in_process() ||
                !os::find_module(os::loaded_modules(memory), file_names.runtime).empty();
     }
 
@@ -171,7 +209,7 @@ private:
     GPUSCOPE_COLD void initialise_to_learn_why() {
         arena memory;
         const bool wanted = shows_sign(memory) || events.core.options.names("cuda");
-        if (!wanted || !vendor_.driver.init) return;
+        if (!wanted || never_injected_ || !vendor_.driver.init) return;
         if (session_.first_failure().code == cupti_code::multiple_subscribers) return;
         current_call_ = "cuInit";
         const int code = vendor_.driver.init(0);
@@ -212,6 +250,10 @@ private:
     environment_facts environment_at_start_;
     session session_{vendor_, events, *this};
     vendor_lane lane_;
+    bool awaits_injection_ = false;
+    bool never_injected_ = false;
+    std::atomic<bool> load_began_{false};
+    std::atomic<bool> loaded_{false};
     std::atomic<bool> stopped_{false};
     std::atomic<bool> detach_{false};
     std::atomic<bool> initialised_by_program_{false};

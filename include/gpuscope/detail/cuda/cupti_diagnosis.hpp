@@ -13,6 +13,24 @@ constexpr int first_release_for(int capability) {
     return capability >= 100 ? 12080 : 0;
 }
 
+/// The program has used CUDA, and the driver did not call libgpuscope.
+GPUSCOPE_COLD inline reason explain_lack_of_injection(arena& memory, const system_facts& system) {
+    reason why{"cuda.not_injected",
+               "probably the program changed CUDA_INJECTION64_PATH before it used CUDA",
+               {},
+               "GPU work is missing from this report; host scopes are still timed",
+               "leave that variable as gpuscope run sets it, or include <gpuscope.hpp> in the "
+               "program and use GPUSCOPE=1"};
+    memory.append(why.evidence, "the driver started and did not call libgpuscope");
+    memory.append(why.evidence, "at start, CUDA_INJECTION64_PATH was \"{}\"",
+                  {system.injection_path});
+    if (system.injection_path.empty() || is_ours(system.injection_path)) return why;
+    why.code = "cupti.in_use";
+    why.cause = "another tool is injected, and CUPTI serves one at a time";
+    why.remedy = "run without that tool, or unset CUDA_INJECTION64_PATH";
+    return why;
+}
+
 class cupti_diagnosis {
 public:
     cupti_diagnosis(arena& memory, const library_facts& library, const run_facts& run,
@@ -139,8 +157,8 @@ private:
 
     GPUSCOPE_COLD reason in_use() {
         if (!library_.holder.empty()) see("the subscriber is \"{}\"", {library_.holder});
-        if (!system_.injection_path.empty())
-            see("CUDA_INJECTION64_PATH is {}", {system_.injection_path});
+        const bool injected = !system_.injection_path.empty() && !is_ours(system_.injection_path);
+        if (injected) see("CUDA_INJECTION64_PATH is {}", {system_.injection_path});
         if (!system_.rival_module.empty())
             see("{} is loaded and is probably the one", {system_.rival_module});
         if (system_.cupti_copies.size() > 1) {
@@ -148,7 +166,7 @@ private:
         }
         return conclude(
             "cupti.in_use", "another tool is using CUPTI, which serves one at a time",
-            system_.injection_path.empty()
+            !injected
                 ? "run without the other profiler or debugger, or switch off the framework's own"
                 : "run without that tool, or unset CUDA_INJECTION64_PATH");
     }

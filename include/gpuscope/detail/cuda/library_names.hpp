@@ -44,6 +44,7 @@ inline constexpr library_names windows_names{
 
 inline constexpr const library_names& file_names = os::on_windows ? windows_names : linux_names;
 
+inline bool is_ours(text path) { return starts_with(file_name_of(path), "libgpuscope"); }
 inline bool is_cupti(text path) { return starts_with(file_name_of(path), file_names.cupti); }
 
 /// Where installers put the toolkit.

@@ -21,6 +21,9 @@ public:
 
     u64 now() const { return use_cycles_ ? read_cycle_counter() : static_cast<u64>(steady_ns()); }
 
+    u64 first_tick() const { return start_.ticks; }
+    i64 age_ns() const { return steady_ns() - start_.ns; }
+
     /// Good enough for a threshold.
     u64 rough_ticks_per_us() const { return use_cycles_ ? rough_cycles_per_us() : 1000; }
 

@@ -48,6 +48,10 @@ inline constexpr abi::runtime_table runtime_functions{
         return shared;
     },
     opencl::opencl_backend::table,
+    []() noexcept {
+        runtime::instance->await_start();
+        cuda::cuda_backend::on_injection();
+    },
 };
 
 GPUSCOPE_COLD inline bool start_runtime() {
@@ -57,7 +61,8 @@ GPUSCOPE_COLD inline bool start_runtime() {
                            os::variable_or_empty("GPUSCOPE_FILTER"),
                            os::variable_or_empty("GPUSCOPE_LIBRARY_PATH"),
                            os::home_directory(),
-                           os::variable_or_empty("GPUSCOPE_METRICS")};
+                           os::variable_or_empty("GPUSCOPE_METRICS"),
+                           os::variable_or_empty("GPUSCOPE_RUN")};
     arena scratch;
     if (!parse_settings(scratch, raw).on || !os::claim_runtime()) return false;
     runtime::instance = new runtime(raw);

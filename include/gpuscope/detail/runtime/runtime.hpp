@@ -8,11 +8,11 @@
 #include "../analysis/findings.hpp"
 #include "../core/report_builder.hpp"
 #include "../output/report_json.hpp"
-#include "../output/summary.hpp"
+#include "../output/trouble.hpp"
 #include "backends.hpp"
 #include "owned_report.hpp"
 #include "report_file.hpp"
-#include "voice.hpp"
+#include "trace_file.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -30,12 +30,7 @@ public:
     }
 
     GPUSCOPE_COLD void start() {
-        os::on_fork(os::before_fork, os::after_fork, [] {
-            os::after_fork();
-            // The child has our locks in any state, and none of the vendors' threads.
-            instance->core.scopes.stop();
-        });
-        for (const text complaint : options_.complaints) voice_.say("{}", {complaint});
+        os::on_fork(os::before_fork, os::after_fork, [] { instance->become_child(); });
         // No vendor's library may be loaded under that lock, and no thread runs until it is free.
         if (os::holds_loader_lock()) {
             os::run_in_background(os::task_of<&runtime::start_collecting>(*this));
@@ -99,6 +94,7 @@ private:
         process_.program = os::program_name(memory_);
         process_.host = os::host_name(memory_);
         process_.pid = os::process_id();
+        start_ns_ = os::steady_ns();
         process_.start = os::format_utc(memory_, std::time(nullptr));
         for (const char* const name :
              {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
@@ -109,9 +105,37 @@ private:
     GPUSCOPE_COLD void start_collecting() {
         for (backend* const each : used_backends_) guarded([&] { each->start(); });
         start_state_ = start_state::done;
-        if (options_.out.empty() || !options_.interval_ns) return;
-        guarded([this] { save_snapshot(false); });
-        os::run_in_background(os::task_of<&runtime::save_snapshots_for_ever>(*this));
+        if (!is_injected()) start_output();
+    }
+
+    /// Under `gpuscope run` a process has no thread, file or word of ours until it is active.
+    bool is_injected() const { return !options_.run_directory.empty(); }
+    bool wants_snapshots() const { return files_.wanted() && options_.interval_ns; }
+
+    GPUSCOPE_COLD void start_output() {
+        for (const text complaint : options_.complaints) voice_.say("{}", {complaint});
+        mark_active();
+        if (wants_snapshots()) guarded([this] { save_snapshot(false); });
+        if (wants_snapshots() || core.trace)
+            os::run_in_background(os::task_of<&runtime::keep_files_recent>(*this));
+    }
+
+    /// Tells `gpuscope run` that it need not explain a silence.
+    GPUSCOPE_COLD void mark_active() {
+        arena scratch;
+        if (is_injected())
+            os::make_directory(os::path_in(scratch, options_.run_directory, "active").data());
+    }
+
+    GPUSCOPE_COLD void become_child() noexcept {
+        os::after_fork();
+        // The child has our locks in any state, and none of the vendors' threads. Only if the
+        // parent had used neither can it carry on, as the workers of a launcher do.
+        bool untouched =
+            is_injected() && core.running() && !core.active && !finishing_ && is_unlocked();
+        for (backend* const each : used_backends_) untouched = untouched && each->is_dormant();
+        if (!untouched) return core.scopes.stop();
+        guarded([this] { describe_process(); });
     }
 
     GPUSCOPE_COLD void wait_for_start() noexcept {
@@ -159,34 +183,44 @@ private:
 
     GPUSCOPE_COLD void report_at_end() {
         end_ns_ = os::steady_ns();
+        if (core.trace) core.scopes.trace_open_scopes();
         core.scopes.pause();  // open scopes should not grow while we wait for records
         for (backend* const each : used_backends_) {
             if (may_call_vendors()) guarded([&] { each->stop(detach_); });
         }
+        if (core.trace) end_trace();
         auto* const made = new owned_report;
         fill(*made, true, detach_ || !options_.quiet, detach_ || !options_.out.empty());
         made->share();
         final_report_ = made;
-        const bool saved = !options_.out.empty() && save(string_view(made->json_text), true);
-        if (options_.quiet) return;
-        arena scratch;
-        // A path is not wrapped, so that it can be copied.
-        voice_.write(scratch.format(saved ? "{}Report: {}\n" : "{}",
-                                    {made->summary_text, printable(scratch, file_.path())}));
+        if (!core.active && is_injected() && !lacks_measurements(made->rows)) return;
+        mark_active();
+        print(*made, files_.save(string_view(made->json_text), true));
     }
 
-    /// Call from a thread of ours.
-    GPUSCOPE_COLD bool save(text json, bool is_final) {
-        const os::lock held(file_mutex_);
-        if (final_saved_) return false;
-        final_saved_ = is_final;
-        const int error = file_.write(directory_, process_, json);
-        if (error && !told_of_write_error_) {
-            told_of_write_error_ = true;
-            voice_.say("cannot write the report in {} (GPUSCOPE_OUT): {}",
-                       {directory_, os::describe_errno(error)});
+    GPUSCOPE_COLD void end_trace() {
+        if (!core.active && !is_injected()) core.restart_trace(0);  // an empty one
+        core.trace->queue.flush();
+        core.trace->queue.close();
+        if (core.trace->queue.stalled())
+            voice_.say("the trace ends early, because writing it held the program up for 2 s");
+    }
+
+    GPUSCOPE_COLD void print(const owned_report& made, text report_path) {
+        if (options_.quiet) return;
+        std::string printed;
+        if (*process_.rank > 0 && !report_path.empty()) {
+            print_trouble(printed, made.rows);
+        } else {
+            arena scratch;
+            printed = made.summary_text;
+            // Paths are not wrapped, so that they can be copied.
+            if (!report_path.empty())
+                format_to(printed, "Report: {}\n", {printable(scratch, report_path)});
+            if (!trace_.path().empty())
+                format_to(printed, "Trace: {}\n", {printable(scratch, trace_.path())});
         }
-        return !error;
+        if (!printed.empty()) voice_.write(string_view(printed));
     }
 
     /// The report is built on the calling thread, which may hold the loader's lock.
@@ -197,23 +231,35 @@ private:
         fill(*made, false, false, true);
         const auto write = [](void* shared) {
             const report held(static_cast<abi::shared_report*>(shared));
-            instance->save(held.json(), false);
+            instance->files_.save(held.json(), false);
         };
         run_off_host_thread({write, made->share()}, write_limit);
     }
 
-    GPUSCOPE_COLD void save_snapshots_for_ever() {
+    GPUSCOPE_COLD void keep_files_recent() {
         constexpr i64 longest_sleep = second / 2;
         for (i64 due = os::steady_ns() + options_.interval_ns; !finishing_;) {
-            const i64 left = due - os::steady_ns();
-            if (left > 0) {
-                os::sleep_ns(left < longest_sleep ? left : longest_sleep);
-                if (os::is_last_thread()) return;  // else we would keep the process alive
+            const i64 left = wants_snapshots() ? due - os::steady_ns() : longest_sleep;
+            if (left <= 0) {
+                due = os::steady_ns() + options_.interval_ns;
+                guarded([this] { save_snapshot(true); });
                 continue;
             }
-            due = os::steady_ns() + options_.interval_ns;
-            guarded([this] { save_snapshot(true); });
+            os::sleep_ns(left < longest_sleep ? left : longest_sleep);
+            if (os::is_last_thread()) return;  // else we would keep the process alive
+            if (!core.trace || !core.trace->queue.is_open() || finishing_) continue;
+            catch_up();
+            core.trace->queue.flush();
         }
+    }
+
+    GPUSCOPE_COLD static void on_activity() {
+        if (!instance->core.active.exchange(true) && instance->is_injected())
+            instance->start_output();
+    }
+
+    GPUSCOPE_COLD static void write_trace(list<trace_event> events) {
+        if (!instance->trace_.write(events)) instance->core.trace->queue.close();
     }
 
     /// The program may not reach its exit, so its first error is told at once; so is its first
@@ -227,7 +273,8 @@ private:
         page out(message);
         print_error(out, "gpuscope: ", make_error_row(out.memory, events.name, error));
         instance->voice_.tell(string_view(message));
-        if (!instance->options_.out.empty()) instance->save_snapshot(true);
+        on_activity();
+        if (instance->files_.wanted()) instance->save_snapshot(true);
         instance->core.note_disturbance();
     }
 
@@ -235,22 +282,21 @@ private:
     const settings options_;
 
 public:
-    collector core{options_, on_new_error};
+    collector core{options_, {on_activity, on_new_error, write_trace}};
 
 private:
     list<backend*> backends_;
     list<backend*> used_backends_;
     process_row process_;
-    const i64 start_ns_ = os::steady_ns();
+    i64 start_ns_ = 0;
     i64 end_ns_ = 0;
     /// Resolved now, since the program may change its working directory.
     const text directory_ = os::absolute_path(memory_, options_.out.empty() ? "." : options_.out);
     voice voice_{process_, directory_};
 
-    os::mutex file_mutex_;
-    report_file file_;
-    bool final_saved_ = false;
-    bool told_of_write_error_ = false;
+    report_files files_{options_.out.empty() ? text() : directory_, options_.run_directory,
+                        process_, voice_};
+    trace_file trace_{directory_, process_, core.scopes.clock(), voice_};
 
     std::atomic<start_state> start_state_{start_state::pending};
     std::atomic<bool> told_of_error_{false};

@@ -60,7 +60,7 @@ GPUSCOPE_COLD inline text absolute_path(arena& memory, text path) {
     return path == "." ? memory.copy(directory) : memory.format("{}/{}", {directory, path});
 }
 
-// These five set errno as they fail.
+// These set errno as they fail.
 inline bool make_directory(const char* path) { return ::mkdir(path, 0777) == 0; }
 inline bool replace_file(const char* from, const char* to) { return std::rename(from, to) == 0; }
 inline int create_new_file(const char* path) {
@@ -71,6 +71,9 @@ inline i64 write_some(int file, text content) {
 }
 inline bool close_file(int file) { return ::close(file) == 0; }
 
+inline bool shorten_file(int file, i64 size) { return ::ftruncate(file, size) == 0; }
+
+inline void move_to(int file, i64 place) { ::lseek(file, place, SEEK_SET); }
 inline void remove_file(const char* path) { ::unlink(path); }
 
 }  // namespace os

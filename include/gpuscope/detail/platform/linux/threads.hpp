@@ -1,6 +1,8 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <ctime>
@@ -34,6 +36,8 @@ GPUSCOPE_COLD inline void sleep_ns(i64 duration) {
     ::nanosleep(&span, nullptr);
     ::pthread_setcancelstate(cancel_state, nullptr);
 }
+
+inline u32 thread_id() { return static_cast<u32>(::syscall(SYS_gettid)); }
 
 using thread_result = void*;
 

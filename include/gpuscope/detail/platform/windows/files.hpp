@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <cwchar>
 
 #include "../../base/strings.hpp"
@@ -110,6 +111,9 @@ inline i64 write_some(int file, text content) {
 }
 
 inline bool close_file(int file) { return ::_close(file) == 0; }
+
+inline bool shorten_file(int file, i64 size) { return (errno = ::_chsize_s(file, size)) == 0; }
+inline void move_to(int file, i64 place) { ::_lseeki64(file, place, SEEK_SET); }
 
 GPUSCOPE_COLD inline void remove_file(const char* path) {
     arena memory;

@@ -69,6 +69,8 @@ inline void sleep_ns(i64 duration) {
     win32::Sleep(static_cast<win32::dword>(duration / millisecond));
 }
 
+inline u32 thread_id() { return win32::GetCurrentThreadId(); }
+
 using thread_result = unsigned;
 
 GPUSCOPE_COLD inline bool start_thread(thread_result (*body)(void*), void* argument) {

@@ -1,0 +1,172 @@
+#include "run.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <gpuscope/detail/base/guard.hpp>
+#include <gpuscope/detail/core/settings.hpp>
+#include <gpuscope/detail/platform/process.hpp>
+#include <gpuscope/detail/platform/slot.hpp>
+#include <random>
+
+#include "library_file.hpp"
+#include "reader/files.hpp"
+
+namespace gpuscope::command {
+namespace {
+
+using namespace detail;
+namespace fs = std::filesystem;
+
+/// Where each process keeps a snapshot until it has printed its summary.
+class scratch_directory {
+public:
+    scratch_directory() {
+        std::random_device random;
+        do {
+            path = fs::temp_directory_path() / ("gpuscope-" + std::to_string(random()));
+        } while (!fs::create_directory(path));
+        fs::permissions(path, fs::perms::owner_all);
+        path = fs::absolute(path);
+    }
+
+    ~scratch_directory() {
+        std::error_code ignored;
+        fs::remove_all(path, ignored);
+    }
+
+    scratch_directory(const scratch_directory&) = delete;
+    scratch_directory& operator=(const scratch_directory&) = delete;
+
+    fs::path path;
+};
+
+class environment {
+public:
+    void follow(const run_options& options) {
+        const text inherited = os::variable_or_empty("GPUSCOPE");
+        std::string mode(os::means_on(inherited.data()) ? inherited.view() : "1");
+        for (const auto& [wanted, word] :
+             {std::pair{options.counters || options.metrics, ",counters"},
+              {options.trace, ",trace"},
+              {options.sync, ",sync"},
+              {options.quiet, ",quiet"}}) {
+            if (wanted) mode += word;
+        }
+        os::set_variable("GPUSCOPE", mode.c_str());
+        for (const auto& [value, name] : {std::pair{&options.out, "GPUSCOPE_OUT"},
+                                          {&options.filter, "GPUSCOPE_FILTER"},
+                                          {&options.metrics, "GPUSCOPE_METRICS"},
+                                          {&options.interval, "GPUSCOPE_INTERVAL"}}) {
+            if (*value) os::set_variable(name, (*value)->c_str());
+        }
+        if (!os::variable("GPUSCOPE_INTERVAL")) os::set_variable("GPUSCOPE_INTERVAL", "1");
+
+        // So that a child in another directory writes to the same place.
+        raw_settings raw{
+            "1", os::variable_or_empty("GPUSCOPE_OUT"), {}, {}, {}, os::home_directory()};
+        const text out = parse_settings(memory_, raw).out;
+        if (!out.empty()) os::set_variable("GPUSCOPE_OUT", os::absolute_path(memory_, out).data());
+    }
+
+    void inject(const fs::path& scratch) {
+        text library = library_file(memory_);
+        if (!os::exists(library.data()))
+            throw bad_input("run needs {}, which is not installed beside this command", {library});
+        // The loaders' lists have no way to quote.
+        if (!os::on_windows && library.view().find_first_of(" :") != npos) {
+            fs::create_symlink(library.view(), scratch / "libgpuscope.so");
+            library = memory_.copy(string_view((scratch / "libgpuscope.so").u8string()));
+        }
+        os::set_variable("GPUSCOPE_RUN", scratch.u8string().c_str());
+        claim("CUDA_INJECTION64_PATH", library, "CUDA work is not traced");
+        claim("NVTX_INJECTION64_PATH", library, "NVTX ranges do not become scopes");
+        add("OPENCL_LAYERS", library, os::list_separator);
+        if (os::on_windows) return;
+        // Level Zero has no hook of its own. The address sanitizer ends a program in which any
+        // library is loaded before it.
+        add("LD_PRELOAD", library, ":");
+        if (!contains(os::variable_or_empty("ASAN_OPTIONS"), "verify_asan_link_order"))
+            add("ASAN_OPTIONS", "verify_asan_link_order=0", ":");
+    }
+
+private:
+    void add(const char* name, text entry, const char* separator) {
+        const text others = os::variable_or_empty(name);
+        if (contains(others, entry)) return;
+        os::set_variable(
+            name,
+            memory_.format("{}{}{}", {others, others.empty() ? "" : separator, entry}).data());
+    }
+
+    /// For a variable that names one tool.
+    void claim(const char* name, text library, const char* effect) {
+        const text other = os::variable_or_empty(name);
+        if (other.empty()) return os::set_variable(name, library.data());
+        if (starts_with(file_name_of(other), "libgpuscope")) return;
+        warn(
+            memory_.format("{} is {} and stays so; {} unless you unset it", {name, other, effect}));
+    }
+
+    arena memory_;
+};
+
+/// Those of processes that never printed a summary, the program's own first.
+std::vector<loaded_report> last_snapshots(const fs::path& scratch, std::int64_t pid) {
+    std::vector<loaded_report> snapshots;
+    std::error_code gone;
+    for (const fs::directory_entry& entry : fs::directory_iterator(scratch, gone)) {
+        try {
+            if (entry.path().extension() == ".json")
+                snapshots.push_back(load_report(entry.path().u8string()));
+        } catch (const bad_input&) {  // its process has finished meanwhile
+        }
+    }
+    std::stable_partition(snapshots.begin(), snapshots.end(), [&](const loaded_report& each) {
+        return each.values.processes[0].pid == pid;
+    });
+    return snapshots;
+}
+
+void explain(const run_options& options, const foreground_result& result, const fs::path& scratch) {
+    constexpr size_t max_shown = 3;
+    arena memory;
+    const text program = file_name_of(string_view(options.program[0]));
+    if (!result.error.empty())
+        return warn(memory.format("cannot start {}: {}", {options.program[0], result.error}));
+    if (is_death(result.how)) warn(memory.format("{} {}", {program, describe(result.how)}));
+    if (options.quiet) return;
+
+    const std::vector<loaded_report> snapshots = last_snapshots(scratch, result.pid);
+    for (size_t i = 0; i < snapshots.size() && i < max_shown; ++i) {
+        const process_row& process = snapshots[i].values.processes[0];
+        warn(memory.format("{}, pid {}, has printed no summary. This is its last snapshot:",
+                           {process.program, process.pid}));
+        std::fputs(summary_of(snapshots[i].values).c_str(), stderr);
+    }
+    if (snapshots.size() > max_shown)
+        warn(memory.format("{} more processes have printed none; --out keeps every snapshot",
+                           {snapshots.size() - max_shown}));
+    // Only for a person: a script gets exactly the program's own output.
+    if (stderr_is_terminal() && !fs::exists(scratch / "active"))
+        warn(memory.format(
+            "no GPU work or scope was seen in {}; gpuscope doctor shows what can be measured here",
+            {program}));
+}
+
+}  // namespace
+
+void run_program(const run_options& options) {
+    foreground_result result;
+    {
+        const scratch_directory scratch;
+        environment variables;
+        variables.follow(options);
+        variables.inject(scratch.path);
+        result = run_in_foreground(options.program);
+        guarded([&] { explain(options, result, scratch.path); });
+    }
+    end_like(result.how);
+}
+
+}  // namespace gpuscope::command
