@@ -7,8 +7,8 @@
 
 GPUSCOPE_BEGIN_DETAIL
 
-GPUSCOPE_COLD inline maybe<double> counter_of(const shape_row& shape, text name) {
-    for (const counter_row& counter : shape.counters) {
+GPUSCOPE_COLD inline maybe<double> counter_of(list<counter_row> counters, text name) {
+    for (const counter_row& counter : counters) {
         if (counter.name == name) return counter.value;
     }
     return {};
@@ -53,6 +53,7 @@ public:
         note("memory at {:.0f}% of peak", dram);
         note("compute active {:.0f}%", issue);
         if (pipe >= 10) note(tensor > fp64 ? "tensor units {:.0f}%" : "FP64 units {:.0f}%", pipe);
+        note("stalled {:.0f}%", counter("stalled_percent"));
         note("occupancy {:.0f}%", counter("occupancy_percent"));
 
         if (*dram >= saturated && *dram >= compute) {
@@ -93,7 +94,9 @@ public:
     }
 
 private:
-    GPUSCOPE_COLD maybe<double> counter(const char* name) const { return counter_of(shape_, name); }
+    GPUSCOPE_COLD maybe<double> counter(const char* name) const {
+        return counter_of(shape_.counters, name);
+    }
 
     GPUSCOPE_COLD void note(const char* pattern, maybe<double> figure) {
         if (figure) memory_.append(result_.evidence, pattern, {*figure});

@@ -62,7 +62,8 @@ public:
         if (launch_note* const note = recent.find(launch_id)) note->refused = true;
     }
 
-    GPUSCOPE_NOINLINE void recorded(const abi::work_record& record) {
+    /// Returns the scope that it was charged to; null when it is left out.
+    GPUSCOPE_NOINLINE const scope_path* recorded(const abi::work_record& record) {
         const os::lock totals_held(core.totals_mutex);
         const kernel_symbol* kernel = nullptr;
         launch_origin origin;
@@ -74,6 +75,7 @@ public:
             }
         }
         if (origin.path) totals->add(record, kernel, origin);
+        return origin.path;
     }
 
     GPUSCOPE_COLD void dropped(i64 count) {
@@ -122,6 +124,19 @@ public:
                                list<counter_name> names, const double* values) {
         const os::lock held(core.totals_mutex);
         totals->samples.add(symbol_of(symbol), device, shape, names, values);
+    }
+
+    /// See `time_samples`.
+    GPUSCOPE_COLD void occupied(u32 device, const occupied_time& work) {
+        const os::lock held(core.totals_mutex);
+        totals->timed_samples.occupy(device, work,
+                                     work.path ? &symbol_of(work.record->symbol) : nullptr);
+    }
+
+    GPUSCOPE_COLD void charge_reports(u32 device, list<sampled_counter> counters,
+                                      list<device_report> reports, i64 done_until) {
+        const os::lock held(core.totals_mutex);
+        totals->timed_samples.charge(device, counters, reports, done_until);
     }
 
     GPUSCOPE_COLD bool has_records() {
@@ -215,6 +230,17 @@ public:
 
     bool saw_launch() const { return launch_count_.load(std::memory_order_relaxed) != 0; }
 
+    GPUSCOPE_COLD const kernel_symbol& symbol_of(const char* symbol) {
+        const os::lock held(launches_mutex);
+        return symbols_.intern(symbol);
+    }
+
+    /// The launches on `drained` from before the wait did not fault.
+    GPUSCOPE_NOINLINE void settle(abi::wait_mark mark, const abi::queue_key& drained) {
+        const os::lock held(launches_mutex);
+        recent.settle(drained, mark.launches);
+    }
+
     collector& core;
     const text name;
 
@@ -231,16 +257,6 @@ public:
 private:
     u64 ticks_since(abi::wait_mark mark) const {
         return os::ticks_between(mark.ticks, core.scopes.clock().now());
-    }
-
-    GPUSCOPE_COLD const kernel_symbol& symbol_of(const char* symbol) {
-        const os::lock held(launches_mutex);
-        return symbols_.intern(symbol);
-    }
-
-    GPUSCOPE_NOINLINE void settle(abi::wait_mark mark, const abi::queue_key& drained) {
-        const os::lock held(launches_mutex);
-        recent.settle(drained, mark.launches);
     }
 
     kernel_symbols symbols_;

@@ -128,12 +128,11 @@ private:
         return !status.counters.empty();
     }
 
-    GPUSCOPE_COLD static text why_no_counters(const kernel_row& kernel,
-                                              const sampled_kernel* samples) {
+    GPUSCOPE_COLD static bool has_any_counters(const kernel_row& kernel) {
         for (const shape_row& shape : kernel.shapes) {
-            if (!shape.counters.empty()) return {};
+            if (!shape.counters.empty()) return true;
         }
-        return samples ? samples->obstacle : "launched only by graphs, which are left alone";
+        return false;
     }
 
     GPUSCOPE_COLD void add_device(const channel& events, device_totals& device, bool has_counters) {
@@ -158,13 +157,18 @@ private:
             }
         }
 
+        const time_samples& timed_samples = events.totals->timed_samples;
         for (const kernel_totals* totals = device.kernels; totals; totals = totals->next) {
             kernel_row& kernel = append_tally(memory_, values_.kernels, totals->work);
             kernel.device = id;
             const sampled_kernel* const samples =
                 events.totals->samples.find(*totals->kernel, device.index);
-            fill_kernel_row(memory_, kernel, *totals, samples);
-            if (has_counters) kernel.no_counters = why_no_counters(kernel, samples);
+            fill_kernel_row(memory_, kernel, *totals, samples, timed_samples);
+            if (!has_counters || has_any_counters(kernel)) continue;
+            kernel.no_counters = timed_samples.in_use()
+                                     ? timed_samples.obstacle(*totals->kernel, device.index)
+                                 : samples ? samples->obstacle
+                                           : "launched only by graphs, which are left alone";
         }
         constexpr const char* directions[copy_direction_count] = {
             "unknown",          "host_to_device", "device_to_host",
@@ -250,6 +254,10 @@ private:
             if (!is_reported(*path)) continue;
             scope_row& row = memory_.append(values_.scopes);
             fill_scope_row(memory_, row, *path, ns_per_tick, gpu_measured);
+            for (const channel* events : core_.channels) {
+                if (row.counters.empty())
+                    row.counters = events->totals->timed_samples.of_scope(memory_, *path);
+            }
             if (any_measured_ && !idle_is_unknown_)
                 row.idle_ns = path->work.idle_ns + path->work.unsettled_idle_ns;
         }

@@ -92,7 +92,8 @@ GPUSCOPE_COLD inline double memory_bytes_per_launch(list<shape_row> shapes) {
 /// offered to the counters.
 GPUSCOPE_COLD inline void fill_kernel_row(arena& memory, kernel_row& row,
                                           const kernel_totals& totals,
-                                          const sampled_kernel* samples) {
+                                          const sampled_kernel* samples,
+                                          const time_samples& timed_samples) {
     row.name = totals.kernel->name;
     row.symbol = totals.kernel->symbol;
     row.other = totals.kernel->other;
@@ -109,6 +110,8 @@ GPUSCOPE_COLD inline void fill_kernel_row(arena& memory, kernel_row& row,
         const abi::launch_shape& known = entry->key;
         shape_row& shape = append_tally(memory, row.shapes, entry->work);
         set_extents(shape, known);
+        shape.counters = timed_samples.of_shape(memory, *totals.kernel, totals.device->index, known,
+                                                entry->work);
         if (const sampled_shape* const sampled = samples ? samples->find(known) : nullptr) {
             for (const counter_sum& sum : sampled->counters) {
                 memory.append(shape.counters) = {sum.names.name, sum.names.metric,

@@ -8,6 +8,7 @@
 #include "events.hpp"
 #include "histogram.hpp"
 #include "kernel_symbols.hpp"
+#include "time_samples.hpp"
 #include "timeline.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -127,6 +128,7 @@ public:
     i64 untimed = 0;
     i64 dropped = 0;
     counter_samples samples;
+    time_samples timed_samples;
 
 private:
     void add_to_timeline(device_totals& device, const abi::work_record& record,

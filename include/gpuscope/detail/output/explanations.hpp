@@ -8,7 +8,10 @@
 GPUSCOPE_BEGIN_DETAIL
 
 GPUSCOPE_COLD inline text backend_title(text backend) {
-    return backend == "cuda" ? "CUDA" : backend == "opencl" ? "OpenCL" : backend;
+    return backend == "cuda"         ? "CUDA"
+           : backend == "opencl"     ? "OpenCL"
+           : backend == "level_zero" ? "Level Zero"
+                                     : backend;
 }
 
 GPUSCOPE_COLD inline void print_reason_details(page& out, const reason& why) {

@@ -4,6 +4,7 @@
 #include "../analysis/verdicts.hpp"
 #include "../base/kernel_names.hpp"
 #include "page.hpp"
+#include "scope_counters.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -77,6 +78,23 @@ private:
         rows.print();
     }
 
+    /// The counters that no verdict has cited.
+    GPUSCOPE_COLD text describe_levels(const kernel_row& kernel) {
+        const list<counter_row> counters = kernel.shapes.front().counters;
+        list<text> parts;
+        if (!kernel.verdict) {
+            out_.memory.append(parts, "compute active {}, stalled {}, occupancy {}",
+                               {percentage_of(out_, counters, "compute_active_percent"),
+                                percentage_of(out_, counters, "stalled_percent"),
+                                percentage_of(out_, counters, "occupancy_percent")});
+        }
+        if (const maybe<double> bytes = counter_of(counters, "memory_bytes"))
+            out_.memory.append(parts, "about {} of memory traffic a launch",
+                               {out_.quantity(*bytes, "B")});
+        out_.memory.append(parts, "from {} samples", {counters.front().samples});
+        return out_.memory.join(parts, ", ");
+    }
+
     /// A verdict where there is one; else the counters as they are, or a low estimate of occupancy.
     GPUSCOPE_COLD text explain(const kernel_row& kernel) {
         const shape_row& shape = kernel.shapes.front();
@@ -91,9 +109,14 @@ private:
         if (low && kernel.verdict->limit != "too_small")
             out_.memory.append(parts, describe_occupancy(out_.memory, shape.occupancy));
         if (kernel.verdict) out_.memory.append(parts, kernel.verdict->advice);
+        // Only Intel's have this one, and the device's peak bandwidth is then unknown.
+        const bool sampled_over_time = counter_of(shape.counters, "stalled_percent").has_value();
+        if (sampled_over_time) out_.memory.append(parts, describe_levels(kernel));
         for (const counter_row& counter : shape.counters) {
-            const bool was_asked_for = counter.name == counter.metric ||
-                                       !counter_of(shape, "occupancy_percent") || !kernel.verdict;
+            const bool is_told =
+                sampled_over_time ||
+                (kernel.verdict && counter_of(shape.counters, "occupancy_percent"));
+            const bool was_asked_for = counter.name == counter.metric || !is_told;
             if (was_asked_for)
                 out_.memory.append(parts, "{} {:.6g}", {counter.metric, counter.value});
         }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../cuda/backend.hpp"
+#include "../level_zero/backend.hpp"
 #include "../opencl/backend.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -9,6 +10,7 @@ GPUSCOPE_BEGIN_DETAIL
 GPUSCOPE_COLD inline list<backend*> make_backends(arena& memory, collector& core) {
     list<backend*> backends;
     memory.append(backends) = new cuda::cuda_backend(core);
+    memory.append(backends) = new level_zero::level_zero_backend(core);
     memory.append(backends) = new opencl::opencl_backend(core);
     return backends;
 }

@@ -1,0 +1,168 @@
+// The Level Zero back end: when vendor calls are made, on which thread, and what is said of them.
+#pragma once
+
+#include <atomic>
+
+#include "../core/backend.hpp"
+#include "../core/vendor_lane.hpp"
+#include "counter_diagnosis.hpp"
+#include "loader.hpp"
+#include "tracer.hpp"
+#include "watcher.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace level_zero {
+
+class level_zero_backend final : public backend {
+public:
+    GPUSCOPE_COLD explicit level_zero_backend(collector& core) : backend(core, "level_zero") {
+        instance = this;
+    }
+
+    GPUSCOPE_COLD void start() override {
+        loader load(memory_, events.core.options, library_, session_.api);
+        const os::library layer = load.open();
+        if (!layer) return;
+        library_.error = tracer_.start(memory_, layer);
+        if (library_.error.empty()) load.set_variables();
+    }
+
+    GPUSCOPE_COLD void catch_up() override {
+        if (!stopped_) run_and_wait(os::task_of<&level_zero_backend::fetch>(*this), snapshot_limit);
+    }
+
+    GPUSCOPE_COLD void stop(bool detach) override {
+        if (stopped_.exchange(true)) return;
+        run_and_wait(os::task_of<&level_zero_backend::fetch_last>(*this), stop_limit);
+        tracer_.stop_listening();
+        if (detach) tracer_.detach();
+    }
+
+    GPUSCOPE_COLD backend_status status(arena& memory) override {
+        const run_facts run = session_.log.read();
+        late_facts late;
+        for (const text path : os::loaded_modules(memory)) {
+            if (contains(file_name_of(path), "ze_loader")) late.loader = path;
+        }
+        backend_status status;
+        status.in_use =
+            library_.left_alone ? !late.loader.empty() : library_.loader_was_loaded || run.saw_call;
+        system_facts system;
+        if (!library_.left_alone) system = gather_system_facts(memory, library_.kubernetes);
+        if (!library_.loader_path.empty() && !run.initialised) {
+            late.driver = find_loaded_driver(memory);
+            status.in_use |= !late.driver.empty();
+            // Loading a driver is no step to take while the program may be about to.
+            if (late.driver.empty() && stopped_) late.driver_error = why_no_driver(memory);
+        }
+        status.problem = kernel_diagnosis(memory, library_, run, late, system)
+                             .decide(events.untimed(), stopped_ ? events.outstanding() : 0);
+        status.listening = run.initialised && !status.problem;
+        if (run.abandoned_syncs) {
+            status.note =
+                "GPUSCOPE=sync gave up on a kernel after 2 s, and left its queue alone until the "
+                "program waited for it.";
+        } else if (run.api_version > newest_known_api && !status.problem) {
+            status.note = memory.format(
+                "This gpuscope knows Level Zero 1.{} and {}: work queued by newer calls is not "
+                "seen.",
+                {newest_known_api & 0xffffU, describe_driver(memory, run)});
+        }
+        describe_counters(memory, run, system, status);
+        return status;
+    }
+
+private:
+    static inline level_zero_backend* instance = nullptr;
+
+    GPUSCOPE_COLD static void before_teardown() {
+        if (!inside_gpuscope && instance->events.core.running())
+            guarded([] { instance->stop(false); });
+    }
+
+    GPUSCOPE_COLD void run_and_wait(os::task work, i64 limit) {
+        if (!tracer_.has_stream()) return;
+        const os::outcome outcome = lane_.run(work, limit);
+        const os::lock held(session_.log.mutex);
+        session_.log.facts.timed_out = outcome == os::outcome::timed_out;
+    }
+
+    GPUSCOPE_COLD text why_no_driver(arena& memory) const {
+        // On Windows, the loader finds drivers through the registry.
+        const text names = !library_.alternative_drivers.empty() ? library_.alternative_drivers
+                           : os::on_windows
+                               ? text()
+                               : text("libze_intel_gpu.so.1 libze_intel_gpu_legacy1.so.1");
+        return why_unusable(memory, names, "zeGetGlobalProcAddrTable");
+    }
+
+    GPUSCOPE_COLD void describe_counters(arena& memory, const run_facts& run,
+                                         const system_facts& system, backend_status& status) {
+        const list<counter_facts> outcomes = watcher_.counter_outcomes(memory);
+        capability_row row;
+        if (!events.core.options.counters) {
+            row.state = "off";
+            if (run.gpu_count) row.note = predict_counter_access(memory, system);
+        } else if (outcomes.empty()) {
+            row.state = status.problem ? "unavailable" : "unused";
+            row.reason = status.problem;
+        }
+        if (!row.state.empty()) memory.append(status.counters) = row;
+        bool noted = false;
+        for (size_t i = outcomes.size(); i--;) {
+            const counter_facts& facts = outcomes[i];
+            const bool has_reports = facts.reports > facts.flagged + facts.off_the_clock;
+            if (outcomes.size() > 1) row.device = facts.device;
+            row.reason = counter_diagnosis(memory, library_, run, facts, system)
+                             .decide(events.core.options.metrics);
+            row.state = row.reason    ? (has_reports ? "partial" : "unavailable")
+                        : has_reports ? "ok"
+                                      : "unused";
+            row.note = has_reports && !noted ? describe_sampling(memory, facts) : text();
+            noted |= has_reports;
+            memory.append(status.counters) = row;
+        }
+    }
+
+    GPUSCOPE_COLD static text describe_sampling(arena& memory, const counter_facts& facts) {
+        const i64 bad = facts.flagged + facts.off_the_clock;
+        return memory.format(
+            "Counters are estimates from samples of {} every {} us. They see the whole device, "
+            "other processes included.{}{}",
+            {facts.group, facts.period_ns / 1000,
+             bad ? memory.format(" {} of {} samples were bad and are left out.",
+                                 {bad, facts.reports})
+                 : text(),
+             facts.overflowed ? " Some were lost to a full buffer." : ""});
+    }
+
+    // The rest runs in the lane.
+
+    GPUSCOPE_COLD void fetch() { watcher_.collect(true); }
+
+    GPUSCOPE_COLD void fetch_last() {
+        os::deadline end(session_.log.read().device_lost ? 0 : unfinished_work_limit);
+        while (watcher_.collect(true) && end.wait()) {
+        }
+        tracer_.stop_listening();
+        watcher_.close();
+        handle driver = nullptr;
+        {
+            const os::lock held(session_.mutex);
+            driver = known_.devices.driver();
+        }
+        if (driver && !tracer_.hears(driver)) session_.log.set(&run_facts::went_deaf);
+    }
+
+    arena memory_;
+    library_facts library_;
+    session session_{events};
+    tracker known_{session_};
+    watcher watcher_{session_, known_};
+    tracer tracer_{session_, known_, watcher_, before_teardown};
+    vendor_lane lane_;
+    std::atomic<bool> stopped_{false};
+};
+
+}  // namespace level_zero
+GPUSCOPE_END_DETAIL

@@ -1,0 +1,138 @@
+// Follows the calls that make, change and destroy the program's objects.
+#pragma once
+
+#include "submissions.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace level_zero {
+
+/// Carried from the prologue of zeEventPoolCreate, whose driver is given `desc`.
+struct pool_request {
+    pool_desc desc;
+    pool_facts facts;
+};
+
+class bookkeeper {
+public:
+    bookkeeper(session& owner, tracker& known) : session_(owner), known_(known) {}
+
+    /// Objects are forgotten before the call, since another thread may get the handle right after.
+    GPUSCOPE_NOINLINE void before(role does, arguments args, pool_request& pool) {
+        const os::lock held(session_.mutex);
+        handle subject = args.at(0);
+        switch (does) {
+            case role::create_pool: return plan_pool(args, pool);
+            case role::destroy_pool: return known_.streams.before_pool_destroyed(subject);
+            case role::host_reset: return known_.theirs.before_host_reset(subject);
+            case role::host_signal: return known_.theirs.before_other_signal(subject);
+            case role::destroy_event: return known_.theirs.before_destroy(subject);
+            case role::destroy_stream: return known_.streams.remove(subject);
+            case role::destroy_kernel: return known_.describer.kernels.remove(subject);
+            case role::destroy_fence: return known_.fences.remove(subject);
+            case role::destroy_context:
+                known_.streams.remove_all_of(subject);
+                known_.foreign_contexts.remove(subject);
+                return session_.events.context_destroyed(key_of(subject));
+            case role::reset_list:
+                if (stream* const list = known_.streams.find(subject)) known_.streams.clear(*list);
+                return;
+            default: return;
+        }
+    }
+
+    GPUSCOPE_NOINLINE void after_setting_group_size(arguments args) {
+        const os::lock held(session_.mutex);
+        known_.describer.facts_of(args.at(0)).block = {args.at<u32>(1), args.at<u32>(2),
+                                                       args.at<u32>(3)};
+    }
+
+    /// The call has succeeded.
+    GPUSCOPE_COLD void after(const traced_call& call, arguments args, const pool_request& pool) {
+        const os::lock held(session_.mutex);
+        arena& memory = session_.memory;
+        handle subject = args.at(0);
+        handle made = call.result ? *args.at<handle*>(call.result) : nullptr;
+        switch (call.does) {
+            case role::get_devices:
+            case role::get_tiles: return add_devices(call.does == role::get_tiles, args);
+            case role::create_context:
+                if (known_.devices.drives_other_devices(subject))
+                    known_.foreign_contexts.add(memory, made);
+                return;
+            case role::create_queue:
+            case role::create_immediate_list:
+            case role::create_list: return add_stream(call.does, args, made);
+            case role::clone_list: return clone_list(subject, made);
+            case role::change_kernels: return forget_kernel_names(subject);
+            case role::begin_capture: known_.saw_capture = true; return;
+            case role::create_pool: known_.theirs.pools.add(memory, made) = pool.facts; return;
+            case role::create_event: return known_.theirs.add_from_pool(made, subject);
+            case role::create_counter_based_event:
+                return known_.theirs.add(
+                    made, program_events::kind_of_counter_event(*args.at<flags_desc*>(2)));
+            case role::get_pool_flags:
+                if (const pool_facts* const known = known_.theirs.pools.find(subject))
+                    *args.at<u32*>(1) &= ~known->added_flags;
+                return;
+            default: return;
+        }
+    }
+
+private:
+    GPUSCOPE_COLD void plan_pool(arguments args, pool_request& pool) {
+        pool.facts = {};
+        const pool_desc*& desc = args.at<const pool_desc*>(1);
+        if (!desc || known_.foreign_contexts.find(args.at(0))) return;
+        pool = {*desc, program_events::plan_pool(*desc)};
+        pool.desc.flags |= pool.facts.added_flags;
+        desc = &pool.desc;
+    }
+
+    GPUSCOPE_COLD void add_devices(bool are_tiles, arguments args) {
+        const handle* const listed = args.at<handle*>(2);
+        const u32 count = *args.at<u32*>(1);
+        if (!are_tiles && (listed || !count)) session_.log.set(&run_facts::listed_devices);
+        device* const parent = are_tiles ? &known_.devices.find_or_add(args.at(0)) : nullptr;
+        for (u32 i = 0; listed && i < count; ++i)
+            known_.devices.find_or_add(listed[i], args.at(0), parent, i);
+    }
+
+    GPUSCOPE_COLD void add_stream(role does, arguments args, handle made) {
+        stream& added = known_.streams.add(made, args.at(0), known_.devices.find_or_add(args.at(1)),
+                                           does == role::create_list);
+        if (added.is_regular_list) {
+            const list_desc& desc = *args.at<list_desc*>(2);
+            added.ordinal = desc.ordinal;
+            added.in_order = desc.flags & in_order_list;
+            added.changeable = desc.next || (desc.flags & cloneable_list);
+        } else {
+            const queue_desc& desc = *args.at<queue_desc*>(2);
+            added.is_queue = does == role::create_queue;
+            added.ordinal = desc.ordinal;
+            added.in_order = desc.flags & in_order_queue;
+            added.synchronous = desc.mode == synchronous_mode;
+        }
+    }
+
+    GPUSCOPE_COLD void clone_list(handle id, handle made) {
+        const stream* const original = known_.streams.find(id);
+        if (!original || !original->changeable) return;
+        stream& clone = known_.streams.add(made, original->context, *original->on, true);
+        clone.changeable = true;
+        for (const command* each = original->commands; each; each = each->next)
+            known_.streams.record(clone, *each);
+    }
+
+    GPUSCOPE_COLD void forget_kernel_names(handle id) {
+        const stream* const list = known_.streams.find(id);
+        for (command* each = list ? list->commands : nullptr; each; each = each->next) {
+            if (each->record.symbol) each->record.symbol = "(kernel of a mutated list)";
+        }
+    }
+
+    session& session_;
+    tracker& known_;
+};
+
+}  // namespace level_zero
+GPUSCOPE_END_DETAIL

@@ -1,0 +1,225 @@
+// Samples one device's counters over time, through a streamer in a context of our own. The
+// program's lists are left alone.
+#pragma once
+
+#include "metric_group.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace level_zero {
+
+/// After `open`, one thread at a time may use it.
+class metric_stream {
+public:
+    static constexpr u32 period_ns = 100'000;
+    /// Reports wait here until all the work that they could overlap has been read.
+    static constexpr size_t max_waiting = 65536;
+
+    metric_stream(session& owner, const device& on) : session_(owner), api_(owner.api), on_(on) {
+        facts_.device = on.index;
+    }
+
+    /// Returns whether it is running.
+    GPUSCOPE_COLD bool open() {
+        // Where this fails, the variable may have enabled them; the groups will show.
+        const result enabled = api_.enable_metrics ? api_.enable_metrics(on_.id) : code::success;
+        group_ = group_chooser(memory_, api_, facts_)
+                     .choose(on_.id, session_.events.core.options.metrics);
+        if (facts_.groups.empty() && enabled != code::success)
+            facts_.failed = {"zetDeviceEnableMetricsExp", enabled};
+        if (group_.id) open_streamer();
+        if (!streamer_) close();
+        publish();
+        return streamer_ != nullptr;
+    }
+
+    /// Takes what the driver has, and charges the reports that are older than `known_until`, before
+    /// which all work has been read. Returns the time of the latest report.
+    GPUSCOPE_COLD i64 drain(const device_clock& clock, i64 known_until) {
+        constexpr int most_reads = 64;
+        for (int i = 0; streamer_ && i < most_reads && read_some(clock); ++i) {
+        }
+        size_t ready = 0;
+        while (ready < waiting_ && reports_[ready].time + reports_[ready].ns <= known_until)
+            ++ready;
+        // The driver hands reports over late, but not by a second.
+        i64 done_until = ready < waiting_ ? reports_[ready].time : latest_;
+        if (done_until < known_until - second) done_until = known_until - second;
+        if (done_until > known_until) done_until = known_until;
+        session_.events.charge_reports(on_.index, group_.counters, {reports_, ready},
+                                       done_until - 4 * i64{facts_.period_ns});
+        // Swapped, since each report owns its place for values.
+        for (size_t i = ready; ready && i < waiting_; ++i) {
+            const device_report moved = reports_[i];
+            reports_[i] = reports_[i - ready];
+            reports_[i - ready] = moved;
+        }
+        waiting_ -= ready;
+        publish();
+        return streamer_ ? latest_ : known_until;
+    }
+
+    /// Frees the counter unit for others.
+    GPUSCOPE_COLD void close() {
+        if (streamer_) api_.close_streamer(streamer_);
+        if (activated_) api_.activate_groups(context_, on_.id, 0, nullptr);
+        if (context_) api_.destroy_context(context_);
+        streamer_ = context_ = nullptr;
+        activated_ = false;
+    }
+
+    /// For any thread that holds the log's lock.
+    counter_facts published;
+    metric_stream* next = nullptr;
+
+private:
+    GPUSCOPE_COLD bool check(const char* call, result returned) {
+        if (returned == code::dropped_data) facts_.overflowed = true;
+        const bool usable = returned == code::success || returned == code::dropped_data;
+        if (!usable && !facts_.failed) facts_.failed = {call, returned};
+        return usable;
+    }
+
+    GPUSCOPE_COLD void publish() {
+        const os::lock held(session_.log.mutex);
+        published = facts_;
+    }
+
+    GPUSCOPE_COLD void open_streamer() {
+        const flags_desc context{context_desc_type};
+        if (!check("zeContextCreate", on_.driver
+                                          ? api_.create_context(on_.driver, &context, &context_)
+                                          : code::uninitialized))
+            return;
+        activated_ = check("zetContextActivateMetricGroups",
+                           api_.activate_groups(context_, on_.id, 1, &group_.id));
+        if (!activated_) return;
+        opened_at_ = os::raw_steady_ns();
+        // Too large a buffer gives the same code as every other refusal.
+        result returned = code::unknown;
+        streamer_desc desc;
+        for (u32 reports = 32768; returned == code::unknown && reports >= 2048; reports /= 4) {
+            desc.buffered_reports = reports;
+            desc.period_ns = period_ns;
+            returned = api_.open_streamer(context_, on_.id, group_.id, &desc, nullptr, &streamer_);
+        }
+        if (!check("zetMetricStreamerOpen", returned)) streamer_ = nullptr;
+        facts_.period_ns = desc.period_ns;
+        reports_ =
+            static_cast<device_report*>(memory_.allocate(max_waiting * sizeof(device_report)));
+    }
+
+    GPUSCOPE_COLD void* room(list<char>& buffer, size_t size) {
+        if (size > buffer.count)
+            buffer = {static_cast<char*>(memory_.allocate(2 * size)), 2 * size};
+        return buffer.items;
+    }
+
+    /// Returns whether there may be more.
+    GPUSCOPE_COLD bool read_some(const device_clock& clock) {
+        constexpr u32 most_reports = 1024;
+        const char* const read = "zetMetricStreamerReadData";
+        const char* const calculate = "zetMetricGroupCalculateMultipleMetricValuesExp";
+        size_t size = 0;
+        if (facts_.failed || !check(read, api_.read_streamer(streamer_, most_reports, &size, {})) ||
+            !size)
+            return false;
+        const size_t offered = size;
+        auto* const raw = static_cast<std::uint8_t*>(room(raw_, size));
+        if (!check(read, api_.read_streamer(streamer_, most_reports, &size, raw)) || !size)
+            return false;
+
+        // There is a set for each tile. Where none has a report, the driver says "not ready".
+        u32 sets = 0, count = 0;
+        const result sized = api_.calculate_metrics(group_.id, 0, size, raw, &sets, &count, {}, {});
+        if (sized == code::not_ready || !check(calculate, sized) || !sets || !count) return false;
+        auto* const counts = static_cast<u32*>(room(counts_, sets * sizeof(u32)));
+        auto* const values = static_cast<typed_value*>(room(values_, count * sizeof(typed_value)));
+        if (!check(calculate, api_.calculate_metrics(group_.id, 0, size, raw, &sets, &count, counts,
+                                                     values))) {
+            return false;
+        }
+        const i64 now = os::raw_steady_ns();
+        const size_t width = group_.columns.size();
+        for (size_t set = 0, first = 0; set < sets; first += counts[set++]) {
+            for (size_t at = first; at + width <= first + counts[set] && at + width <= count;
+                 at += width)
+                keep_report(values + at, sets, clock, now);
+        }
+        if (sets > 1) {
+            list<device_report> all{reports_, waiting_};
+            sort_rows<by_time>(all);
+        }
+        return size > offered / 2;
+    }
+
+    static int by_time(const device_report& a, const device_report& b) {
+        return larger_first(b.time, a.time);
+    }
+
+    static double number_in(const typed_value& value) {
+        switch (value.type) {
+            case u32_value: return value.as_u32;
+            case u64_value: return static_cast<double>(value.as_u64);
+            case float_value: return value.as_float;
+            case double_value: return value.as_double;
+            case bool_value: return value.as_bool;
+            default: return 1e300;  // beyond what the core takes as measured
+        }
+    }
+
+    GPUSCOPE_NOINLINE void keep_report(const typed_value* values, u32 tiles,
+                                       const device_clock& clock, i64 now) {
+        ++facts_.reports;
+        if (waiting_ == max_waiting) {
+            facts_.overflowed = true;
+            return;
+        }
+        const size_t size = group_.counters.size() * sizeof(double);
+        device_report& report = reports_[waiting_];
+        if (waiting_ == provided_) {
+            report.values = static_cast<double*>(memory_.allocate(size));
+            ++provided_;
+        }
+        std::memset(report.values, 0, size);
+        report.tiles = tiles;
+        bool flagged = false;
+        for (size_t i = 0; i < group_.columns.size(); ++i) {
+            const int column = group_.columns[i];
+            if (column == metric_group::unused) continue;
+            const double value = number_in(values[i]);
+            if (column >= 0) report.values[column] += value;
+            if (column == metric_group::time) report.time = clock.report_to_host(value, now);
+            if (column == metric_group::duration)
+                report.ns = value > 0 && value < 1e9 ? static_cast<i64>(value) : 0;
+            flagged |= column == metric_group::bad_flag && value != 0;
+        }
+        if (flagged || !report.ns) {
+            ++facts_.flagged;
+        } else if (!clock.is_mapped() || report.time < opened_at_ - device_clock::slack_ns ||
+                   report.time > now + device_clock::slack_ns) {
+            ++facts_.off_the_clock;
+        } else {
+            if (report.time > latest_) latest_ = report.time;
+            ++waiting_;
+        }
+    }
+
+    session& session_;
+    const vendor_api& api_;
+    const device& on_;
+    arena memory_;
+    counter_facts facts_;
+    metric_group group_;
+    handle context_ = nullptr;
+    handle streamer_ = nullptr;
+    bool activated_ = false;
+    i64 opened_at_ = 0;
+    i64 latest_ = 0;
+    list<char> raw_, counts_, values_;
+    device_report* reports_ = nullptr;
+    size_t waiting_ = 0;
+    size_t provided_ = 0;
+};
+
+}  // namespace level_zero
+GPUSCOPE_END_DETAIL

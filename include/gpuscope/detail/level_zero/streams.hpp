@@ -1,0 +1,173 @@
+// The program's queues and lists: recording commands, submitting them, and what a wait proves.
+#pragma once
+
+#include "program_events.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace level_zero {
+
+/// Call with the session's lock held.
+class stream_table {
+public:
+    stream_table(session& owner, own_events& own, work_reader& reader, program_events& theirs)
+        : session_(owner), own_(own), reader_(reader), theirs_(theirs) {}
+
+    stream* find(handle id) const { return streams_.find(id); }
+    /// The queues and immediate lists.
+    stream* first() const { return first_; }
+    u64 last_turn() const { return last_turn_; }
+
+    GPUSCOPE_COLD stream& add(handle id, handle context, device& on, bool is_regular_list) {
+        remove(id);
+        stream& added = streams_.add(session_.memory, id);
+        added.id = id;
+        added.context = context;
+        added.on = &on;
+        added.stock = &own_.stock_for(context, on);
+        added.is_regular_list = is_regular_list;
+        stream*& chain = is_regular_list ? first_regular_ : first_;
+        added.next = chain;
+        chain = &added;
+        return added;
+    }
+
+    GPUSCOPE_COLD void remove(handle id) {
+        stream* const known = find(id);
+        if (!known) return;
+        clear(*known);
+        stream** link = known->is_regular_list ? &first_regular_ : &first_;
+        while (*link != known) link = &(*link)->next;
+        *link = known->next;
+        streams_.remove(id);
+    }
+
+    GPUSCOPE_COLD void remove_all_of(handle context) {
+        for (stream* const chain : {first_, first_regular_}) {
+            for (stream *each = chain, *next = nullptr; each; each = next) {
+                next = each->next;
+                if (each->context == context) remove(each->id);
+            }
+        }
+        own_.destroy_all_of(context);
+    }
+
+    /// The stream is being reset or destroyed, which the program may do only when it is idle.
+    GPUSCOPE_COLD void clear(stream& target) {
+        target.submitted.store(last_turn_, std::memory_order_relaxed);
+        reader_.drain(target, last_turn_);
+        while (command* const old = target.commands) {
+            if (tracked_event* const own = old->own) {
+                if (!reader_.try_read(*own, true, os::raw_steady_ns()))
+                    reader_.give_up(*own, never_signalled);
+                if (!own->contested) own_events::give_back(*own);
+            }
+            target.commands = old->next;
+            spare_commands_.give(old);
+        }
+    }
+
+    GPUSCOPE_NOINLINE command& record(stream& list, const command& appended) {
+        auto* const kept =
+            new (spare_commands_.take(session_.memory, sizeof(command))) command(appended);
+        kept->next = nullptr;
+        if (kept->own) kept->own->kept_by_list = true;
+        (list.commands ? list.last_command->next : list.commands) = kept;
+        return *(list.last_command = kept);
+    }
+
+    tracked_event* take_event(stream& target) {
+        if (target.stock->must_grow()) poll_all(1);
+        return own_.take(*target.stock);
+    }
+
+    GPUSCOPE_NOINLINE void poll_all(u32 patience) {
+        for (stream* each = first_; each; each = each->next) reader_.poll(*each, patience);
+    }
+
+    /// Before the driver gets the command. Returns the event that now holds its work, or null.
+    GPUSCOPE_NOINLINE tracked_event* submit(stream& to, const command& run) {
+        constexpr u32 submissions_between_polls = 64;
+        if (++to.since_poll >= submissions_between_polls) reader_.poll(to, 2);
+        if (run.kind == command::signal) theirs_.before_other_signal(run.event);
+        if (run.kind == command::reset) submit_reset(to, run);
+        if (run.kind != command::work) return nullptr;
+
+        tracked_event* event = run.reads_event ? theirs_.find(run.event) : run.own;
+        if (!event && run.event) theirs_.before_other_signal(run.event);
+        if (!event) event = &reader_.placeholder();
+        prepare(*event);
+        pending_work& work = event->work;
+        work = {run.record, to.on, ++last_turn_, false, run.doom};
+        work.record.launch_id = work.turn;
+        work.record.device_index = to.on->index;
+        work.record.queued_ns = static_cast<u64>(os::raw_steady_ns());
+        if (to.on->metrics && run.record.symbol)
+            work.counted = session_.events.passes_filter(run.record.symbol);
+        session_.events.launched({work.turn, run.record.symbol, run.record.shape, to.key()});
+        reader_.enqueue(to, *event);
+        return event;
+    }
+
+    /// Its kernels cannot be seen, so it stays in the report as a launch without a record.
+    GPUSCOPE_COLD void note_graph_launch(stream& on) {
+        session_.events.launched({++last_turn_, nullptr, {}, on.key()});
+        session_.log.count(&run_facts::graph_launches);
+        if (!on.blind_since) on.blind_since = os::raw_steady_ns();
+        on.blind_turn = last_turn_;
+    }
+
+    /// The call that submitted the turns from `first` to `last` has failed.
+    GPUSCOPE_COLD void withdraw(stream& from, u64 first, u64 last) {
+        for (tracked_event *event = from.first, *next = nullptr; event; event = next) {
+            next = event->next;
+            const u64 id = event->work.record.launch_id;
+            if (id >= first && id <= last) reader_.withdraw(*event);
+        }
+    }
+
+    /// Programs should destroy a pool's events first, but Intel's driver lets them get away.
+    GPUSCOPE_COLD void before_pool_destroyed(handle pool) {
+        for (stream* each = first_; each; each = each->next) {
+            for (tracked_event *event = each->first, *next = nullptr; event; event = next) {
+                next = event->next;
+                if (event->pool == pool) reader_.read_or_lose(*event);
+            }
+        }
+        theirs_.pools.remove(pool);
+    }
+
+private:
+    void prepare(tracked_event& event) {
+        reader_.read_or_lose(event);
+        if (event.kept_by_list) own_.rearm(event);
+    }
+
+    /// The work moves to our event, which marks that the device has copied its timestamps.
+    GPUSCOPE_COLD void submit_reset(stream& to, const command& run) {
+        tracked_event* const event = theirs_.find(run.event);
+        tracked_event* const marker = run.own;
+        if (marker) prepare(*marker);
+        if (marker && event && event->queued_on) {
+            reader_.unlink(*event);
+            event->contested = event->kind == event_kind::timed;
+            marker->work = event->work;
+            marker->work.turn = ++last_turn_;
+            return reader_.enqueue(to, *marker);
+        }
+        if (marker) marker->contested = true;  // it will be signalled with nothing to read
+        if (event) reader_.read_or_lose(*event);
+    }
+
+    session& session_;
+    own_events& own_;
+    work_reader& reader_;
+    program_events& theirs_;
+    registry<stream> streams_;
+    stream* first_ = nullptr;
+    stream* first_regular_ = nullptr;
+    spares spare_commands_;
+    u64 last_turn_ = 0;
+};
+
+}  // namespace level_zero
+GPUSCOPE_END_DETAIL

@@ -1,0 +1,262 @@
+// Appends and executions: what is done before the driver gets one, and after it has answered.
+#pragma once
+
+#include "../core/backend.hpp"
+#include "devices.hpp"
+#include "streams.hpp"
+#include "work_description.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace level_zero {
+
+/// What the program has made, and the work that it has queued.
+struct tracker {
+    explicit tracker(session& owner)
+        : devices(owner),
+          own(owner),
+          reader(owner),
+          theirs(owner, reader),
+          streams(owner, own, reader, theirs),
+          describer(owner) {}
+
+    device_list devices;
+    own_events own;
+    work_reader reader;
+    program_events theirs;
+    stream_table streams;
+    work_describer describer;
+    registry<fence_facts> fences;
+    /// Of devices that are not GPUs.
+    registry<bool> foreign_contexts;
+    /// Some list has begun to capture a graph.
+    bool saw_capture = false;
+};
+
+/// Carried from a call's prologue to its epilogue.
+struct submission {
+    stream* target;
+    /// On a regular list.
+    command* recorded;
+    /// On the others.
+    u64 first_turn, last_turn;
+    /// The program's event, where ours took its place.
+    handle replaced;
+    /// Ours, if the call may not return before it is signalled.
+    handle owed;
+    /// Of the last kernel that GPUSCOPE=sync applies to; 0 for none.
+    u64 sync_turn;
+};
+
+class submitter {
+public:
+    /// Each holds 64 KiB of the driver's memory until the list is destroyed.
+    static constexpr u32 max_copies_per_immediate_list = 256;
+
+    submitter(session& owner, tracker& known) : session_(owner), api_(owner.api), known_(known) {}
+
+    /// Call with the lock held. Null when its work is to be left alone.
+    stream* target_of(handle id, role does) {
+        stream* const target = known_.streams.find(id);
+        if (!target && does != role::signal && does != role::device_reset)
+            session_.log.count(&run_facts::unknown_submissions);
+        if (!target || !target->on->is_gpu) return nullptr;
+        const bool captured = known_.saw_capture && !target->is_queue && api_.is_capturing &&
+                              api_.is_capturing(id) == code::query_true;
+        return captured ? nullptr : target;
+    }
+
+    /// Call with the lock held, and `call.target` set.
+    void before(const traced_call& traced, arguments args, submission& call) {
+        stream& target = *call.target;
+        call.first_turn = known_.streams.last_turn() + 1;
+        if (traced.does == role::execute || traced.does == role::append_lists)
+            submit_lists(args.at<u32>(1), args.at<handle*>(2), call);
+        if (traced.does == role::append_graph) known_.streams.note_graph_launch(target);
+
+        if (traced.does != role::execute) {
+            command appended;
+            appended.event = args.at(traced.event);
+            if (traced.does <= role::fill) {
+                appended.kind = command::work;
+                known_.describer.describe(traced, args, target.context, appended.record);
+                choose_event(target, appended);
+            } else if (appended.event) {
+                appended.kind =
+                    traced.does == role::device_reset ? command::reset : command::signal;
+            }
+            if (appended.event && !appended.own) save_timestamps(target, appended);
+            if (!target.is_regular_list) {
+                submit(appended, call);
+            } else if (appended.kind != command::nothing) {
+                call.recorded = &known_.streams.record(target, appended);
+            }
+            // Last, so that running out of memory above leaves the call as it was.
+            if (appended.kind == command::work && appended.own) {
+                call.replaced = appended.event;
+                if (call.replaced) call.owed = appended.own->id;
+                args.at(traced.event) = appended.own->id;
+            }
+        } else if (handle fence = args.at(3)) {
+            known_.fences.add(session_.memory, fence) = {target.id, known_.streams.last_turn()};
+        }
+        call.last_turn = known_.streams.last_turn();
+    }
+
+    /// Call without the lock, even when gpuscope has stopped since the prologue.
+    void after(submission& call, bool succeeded) {
+        stream& target = *call.target;
+        if (!succeeded) {
+            withdraw(call);
+        } else if (call.owed) {
+            settle_debt(call);
+        }
+        if (call.last_turn >= call.first_turn)
+            target.submitted.store(call.last_turn, std::memory_order_release);
+    }
+
+    /// For GPUSCOPE=sync. It gives up after a while, since the kernel may be waiting for something
+    /// that this thread has yet to do.
+    GPUSCOPE_COLD result wait_for_kernel(const submission& call) {
+        stream& target = *call.target;
+        for (const i64 end = os::steady_ns() + backend::unfinished_work_limit;;) {
+            handle event = nullptr;
+            {
+                const os::lock held(session_.mutex);
+                if (target.held_up) return code::not_ready;
+                if (os::steady_ns() > end) {
+                    target.held_up = true;
+                    session_.log.count(&run_facts::abandoned_syncs);
+                    return code::not_ready;
+                }
+                const tracked_event* const last = target.last;
+                if (!target.is_queue) {
+                    if (!last || last->work.turn < call.first_turn) return code::success;
+                    if (!last->id) return code::not_ready;
+                    event = last->id;
+                }
+            }
+            const result returned = event ? api_.wait_for_event(event, 10 * millisecond)
+                                          : api_.wait_for_queue(target.id, 10 * millisecond);
+            if (returned != code::not_ready) return returned;
+        }
+    }
+
+private:
+    void choose_event(stream& target, command& work) {
+        tracked_event* const theirs = known_.theirs.find(work.event);
+        const event_kind kind = theirs       ? theirs->kind
+                                : work.event ? event_kind::opaque
+                                             : event_kind::none;
+        if (target.changeable) {
+            work.doom = changeable_list;
+        } else if (!target.on->clock.usable()) {
+            work.doom = query_failed;
+        } else if (kind == event_kind::timed || kind == event_kind::timed_counter) {
+            work.reads_event = theirs->times_work = true;
+        } else if (kind == event_kind::none ||
+                   (kind == event_kind::plain_counter && target.in_order && may_replace_)) {
+            work.own = known_.streams.take_event(target);
+        } else {
+            work.doom = foreign_event;
+        }
+    }
+
+    GPUSCOPE_COLD void submit_lists(u32 count, const handle* lists, submission& call) {
+        for (u32 i = 0; lists && i < count; ++i) {
+            const stream* const list = known_.streams.find(lists[i]);
+            if (!list) session_.log.count(&run_facts::unknown_submissions);
+            for (const command* run = list ? list->commands : nullptr; run; run = run->next) {
+                submit(*run, call);
+                if (run->owes_signal) call.owed = run->own->id;
+            }
+        }
+    }
+
+    void submit(const command& run, submission& call) {
+        const tracked_event* const event = known_.streams.submit(*call.target, run);
+        if (event && run.record.symbol && session_.events.wants_sync(run.record.symbol))
+            call.sync_turn = event->work.turn;
+    }
+
+    /// The command will wipe its event on the device, perhaps before we have read it. So the device
+    /// copies the timestamps first. None of this waits for an event, and so none of it can hang.
+    GPUSCOPE_NOINLINE void save_timestamps(stream& target, command& next) {
+        tracked_event* const event = known_.theirs.find(next.event);
+        if (!event || !event->times_work || target.changeable) return;
+        if (target.is_regular_list) {
+            if (next.kind == command::reset) next.own = append_copy(target, next.event);
+            return;
+        }
+        const bool wipes =
+            next.kind == command::reset ||
+            (event->kind == event_kind::timed_counter && event->queued_on == &target);
+        if (!wipes || target.copies_made == max_copies_per_immediate_list ||
+            known_.reader.try_read(*event, false, os::raw_steady_ns())) {
+            return;
+        }
+        command copy;
+        copy.kind = command::reset;
+        copy.event = next.event;
+        copy.own = append_copy(target, next.event);
+        ++target.copies_made;
+        known_.streams.submit(target, copy);
+    }
+
+    GPUSCOPE_COLD tracked_event* append_copy(stream& target, handle event) {
+        // The driver does it with a kernel.
+        if (!known_.devices.runs_kernels(*target.on, target.ordinal)) return nullptr;
+        tracked_event* const marker = known_.streams.take_event(target);
+        if (!marker) return nullptr;
+        run_log& log = session_.log;
+        const char* const barrier = "zeCommandListAppendBarrier";
+        bool appended = known_.own.provide_copy(*marker);
+        session_.mutex.unlock();  // an append may block
+        appended =
+            appended &&
+            (target.in_order || log.check(barrier, api_.append_barrier(target.id, {}, 0, {}))) &&
+            log.check("zeCommandListAppendQueryKernelTimestamps",
+                      api_.append_query(target.id, 1, &event, marker->copy, {}, {}, 0, {})) &&
+            log.check(barrier, api_.append_barrier(target.id, marker->id, 0, {}));
+        session_.mutex.lock();
+        marker->marks_copy = true;
+        return appended ? marker : nullptr;
+    }
+
+    GPUSCOPE_COLD void withdraw(const submission& call) {
+        const os::lock held(session_.mutex);
+        if (call.recorded) call.recorded->kind = command::nothing;
+        known_.streams.withdraw(*call.target, call.first_turn, call.last_turn);
+    }
+
+    /// The list is in order, so a signal after the work is as good as one from it. If none can be
+    /// appended, the work must be over before the program goes on: a counter-based event that
+    /// nothing new signals counts as signalled.
+    GPUSCOPE_NOINLINE void settle_debt(const submission& call) {
+        handle list = call.target->id;
+        for (const i64 end = os::steady_ns() + backend::stop_limit;;) {
+            if (call.replaced) {
+                if (session_.log.check("zeCommandListAppendSignalEvent",
+                                       api_.append_signal(list, call.replaced))) {
+                    return;
+                }
+                may_replace_ = false;
+                if (api_.append_barrier(list, call.replaced, 0, nullptr) == code::success) return;
+            }
+            if (call.recorded) {
+                const os::lock held(session_.mutex);
+                call.recorded->owes_signal = true;
+                return;
+            }
+            if (api_.wait_for_event(call.owed, millisecond) != code::not_ready) return;
+            if (os::steady_ns() > end) return;
+        }
+    }
+
+    session& session_;
+    const vendor_api& api_;
+    tracker& known_;
+    std::atomic<bool> may_replace_{true};
+};
+
+}  // namespace level_zero
+GPUSCOPE_END_DETAIL

@@ -1,0 +1,96 @@
+// Reads a kernel's name and shape, or a transfer's size and direction, from a call's arguments.
+#pragma once
+
+#include "calls.hpp"
+#include "objects.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+namespace level_zero {
+
+/// Call with the session's lock held. Arguments may be null: the driver has yet to refuse them.
+class work_describer {
+public:
+    explicit work_describer(session& owner) : session_(owner) {}
+
+    void describe(const traced_call& call, arguments args, handle context,
+                  abi::work_record& record) {
+        if (call.does >= role::copy) return describe_transfer(call, args, context, record);
+        if (call.does == role::launch_several) {
+            record.symbol = "(several kernels, launched indirectly)";
+            return;
+        }
+        kernel_facts& kernel = facts_of(args.at(1));
+        if (!kernel.symbol) kernel.symbol = name_of_kernel(args.at(1));
+        record.symbol = kernel.symbol;
+        // An indirect launch's size is in device memory.
+        if (call.does == role::launch_indirect) return;
+        const bool by_value = call.does == role::launch_with_sizes;
+        const auto* const grid = by_value ? &args.at<group_count>(2) : args.at<group_count*>(2);
+        const group_count block = by_value ? args.at<group_count>(3) : kernel.block;
+        kernel.block = block;  // Intel's driver keeps a size that is given with the launch
+        if (grid && block.x)
+            record.shape = {{grid->x, grid->y, grid->z}, {block.x, block.y, block.z}};
+    }
+
+    kernel_facts& facts_of(handle kernel) {
+        kernel_facts* const known = kernels.find(kernel);
+        return known ? *known : kernels.add(session_.memory, kernel);
+    }
+
+    registry<kernel_facts> kernels;
+
+private:
+    GPUSCOPE_COLD const char* name_of_kernel(handle kernel) {
+        arena scratch;
+        size_t size = 0;
+        const char* const unnamed = "(unnamed)";
+        const vendor_api& api = session_.api;
+        if (!kernel ||
+            !session_.log.check("zeKernelGetName", api.get_kernel_name(kernel, &size, {})))
+            return unnamed;
+        const size_t room = size + 1;
+        auto* const name = static_cast<char*>(std::memset(scratch.allocate(room), 0, room));
+        if (!session_.log.check("zeKernelGetName", api.get_kernel_name(kernel, &size, name)))
+            return unnamed;
+        return session_.events.symbol_of(name).symbol.data();
+    }
+
+    GPUSCOPE_COLD void describe_transfer(const traced_call& call, arguments args, handle context,
+                                         abi::work_record& record) {
+        record.kind = call.does == role::fill ? abi::work_kind::memset : abi::work_kind::copy;
+        if (call.size) {
+            record.bytes = args.at<size_t>(call.size);
+        } else if (const auto* const region = args.at<copy_region*>(2)) {
+            record.bytes =
+                u64{region->width} * region->height * (region->depth ? region->depth : 1);
+        }
+        if (call.does == role::fill) return;
+
+        // A copy from another context names it just before the source.
+        handle source_context = call.source == 3 ? args.at(2) : context;
+        allocation_properties to, from;
+        handle to_device = nullptr, from_device = nullptr;
+        const auto describe = session_.api.describe_memory;
+        if (!args.at(1) || !args.at(call.source) || !source_context ||
+            describe(context, args.at(1), &to, &to_device) != code::success ||
+            describe(source_context, args.at(call.source), &from, &from_device) != code::success) {
+            return;
+        }
+        record.pageable = (to.kind == unknown_memory) != (from.kind == unknown_memory);
+        // Shared memory is wherever it was last used.
+        if (to.kind == shared_memory || from.kind == shared_memory) return;
+        using way = abi::copy_direction;
+        if (from.kind != device_memory) {
+            record.direction = to.kind == device_memory ? way::host_to_device : way::host_to_host;
+        } else if (to.kind != device_memory) {
+            record.direction = way::device_to_host;
+        } else {
+            record.direction = to_device == from_device ? way::device_to_device : way::peer_to_peer;
+        }
+    }
+
+    session& session_;
+};
+
+}  // namespace level_zero
+GPUSCOPE_END_DETAIL
