@@ -1,0 +1,49 @@
+set(GPUSCOPE_LEVEL_ZERO_HEADERS "" CACHE PATH
+  "A further folder with ze_api.h to check our declarations against; see docs/level-zero.md")
+
+foreach(name kernels events counters reasons real_code)
+  gpuscope_add_script_test(level_zero_${name} test_${name}.py)
+endforeach()
+
+find_path(GPUSCOPE_ZE_INCLUDE_DIR level_zero/zet_ddi.h)
+find_library(GPUSCOPE_ZE_LOADER ze_loader)
+if(NOT GPUSCOPE_ZE_INCLUDE_DIR OR NOT GPUSCOPE_ZE_LOADER)
+  return()
+endif()
+
+if(NOT GPUSCOPE_SANITIZE)
+  gpuscope_add_script_test(level_zero_abi test_abi.py)
+  set_property(TEST level_zero_abi APPEND PROPERTY ENVIRONMENT
+    GPUSCOPE_LEVEL_ZERO_HEADERS=${GPUSCOPE_ZE_INCLUDE_DIR}/level_zero:${GPUSCOPE_LEVEL_ZERO_HEADERS})
+endif()
+
+include_directories(SYSTEM ${GPUSCOPE_ZE_INCLUDE_DIR} ${GPUSCOPE_ZE_INCLUDE_DIR}/level_zero)
+# Functions newer than the headers have Intel's ABI, but not Intel's C++ types.
+if(GPUSCOPE_SANITIZE MATCHES undefined AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  add_compile_options(-fno-sanitize=function)
+endif()
+
+gpuscope_add_stand_in(stand_in_level_zero level_zero ze_stand_in ""
+  driver/commands.cpp driver/devices.cpp driver/empty_tables.cpp driver/engine.cpp
+  driver/events.cpp driver/metrics.cpp)
+target_link_libraries(stand_in_level_zero PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+gpuscope_add_stand_in(stand_in_igdmd metrics igdmd 1 metrics_library.cpp)
+gpuscope_add_stand_in(stand_in_igdml metrics igdml 1 metrics_library.cpp)
+gpuscope_add_stand_in(stand_in_hollow_igdml hollow_metrics igdml 1 ../stand_ins/empty.cpp)
+
+add_library(level_zero_interpreter OBJECT program.cpp)
+target_link_libraries(level_zero_interpreter PUBLIC gpuscope::gpuscope)
+add_executable(level_zero_program)
+target_link_libraries(level_zero_program PRIVATE level_zero_interpreter test_runtime
+  -Wl,--no-as-needed ${GPUSCOPE_ZE_LOADER})
+# One opens the loader by itself; the other gets gpuscope only when it opens libgpuscope.
+add_executable(level_zero_program_unlinked)
+target_link_libraries(level_zero_program_unlinked PRIVATE level_zero_interpreter test_runtime)
+add_executable(level_zero_program_bare)
+target_link_libraries(level_zero_program_bare PRIVATE level_zero_interpreter
+  -Wl,--no-as-needed ${GPUSCOPE_ZE_LOADER})
+
+if(NOT GPUSCOPE_SANITIZE)
+  add_executable(level_zero_benchmark benchmark.cpp)
+  target_link_libraries(level_zero_benchmark PRIVATE test_runtime ${GPUSCOPE_ZE_LOADER})
+endif()

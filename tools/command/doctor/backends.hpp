@@ -7,6 +7,7 @@ namespace gpuscope::command {
 
 /// `part` is "driver", "library", "tracing", "kernels" or "counters".
 finding probe_cuda(const std::string& part, int device);
+finding probe_level_zero(const std::string& part, int device);
 finding probe_opencl(const std::string& part, int device);
 
 struct examined_backend {
@@ -19,9 +20,10 @@ struct examined_backend {
 
 inline constexpr examined_backend examined_backends[] = {
     {"cuda", probe_cuda, "Driver", "CUPTI"},
+    {"level_zero", probe_level_zero, "Intel", nullptr},
     {"opencl", probe_opencl, "OpenCL", nullptr},
 };
-inline constexpr const char* backend_names = "cuda or opencl";
+inline constexpr const char* backend_names = "cuda, level_zero or opencl";
 
 inline const examined_backend* find_backend(text name) {
     for (const examined_backend& backend : examined_backends) {
@@ -40,6 +42,11 @@ inline constexpr const char* relevant_variables[] = {"GPUSCOPE_LIBRARY_PATH",
                                                      "CUDA_INJECTION64_PATH",
                                                      "NVIDIA_VISIBLE_DEVICES",
                                                      "NVIDIA_DRIVER_CAPABILITIES",
+                                                     "ZE_AFFINITY_MASK",
+                                                     "ZE_FLAT_DEVICE_HIERARCHY",
+                                                     "ZE_ENABLE_ALT_DRIVERS",
+                                                     "ZET_ENABLE_METRICS",
+                                                     "ONEAPI_DEVICE_SELECTOR",
                                                      "OPENCL_LAYERS",
                                                      "OCL_ICD_VENDORS",
                                                      "OCL_ICD_FILENAMES",

@@ -53,7 +53,8 @@ public:
             late.driver = find_loaded_driver(memory);
             status.in_use |= !late.driver.empty();
             // Loading a driver is no step to take while the program may be about to.
-            if (late.driver.empty() && stopped_) late.driver_error = why_no_driver(memory);
+            if (late.driver.empty() && stopped_)
+                late.driver_error = why_no_driver(memory, library_);
         }
         status.problem = kernel_diagnosis(memory, library_, run, late, system)
                              .decide(events.untimed(), stopped_ ? events.outstanding() : 0);
@@ -85,15 +86,6 @@ private:
         const os::outcome outcome = lane_.run(work, limit);
         const os::lock held(session_.log.mutex);
         session_.log.facts.timed_out = outcome == os::outcome::timed_out;
-    }
-
-    GPUSCOPE_COLD text why_no_driver(arena& memory) const {
-        // On Windows, the loader finds drivers through the registry.
-        const text names = !library_.alternative_drivers.empty() ? library_.alternative_drivers
-                           : os::on_windows
-                               ? text()
-                               : text("libze_intel_gpu.so.1 libze_intel_gpu_legacy1.so.1");
-        return why_unusable(memory, names, "zeGetGlobalProcAddrTable");
     }
 
     GPUSCOPE_COLD void describe_counters(arena& memory, const run_facts& run,

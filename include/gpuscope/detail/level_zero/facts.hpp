@@ -144,7 +144,7 @@ GPUSCOPE_COLD inline text first_word_after(text whole, text marker) {
 GPUSCOPE_COLD inline system_facts gather_system_facts(arena& memory, bool kubernetes) {
     system_facts facts;
     facts.machine = os::gather_machine_facts(kubernetes);
-    for (const text path : os::find_files(memory, "/dev/dri/renderD*")) {
+    for (const text path : os::find_files(memory, "/dev/dri/renderD???")) {
         ++facts.node_count;
         const text about = os::read_small_file(
             memory, memory.format("/sys/class/drm/{}/device/uevent", {file_name_of(path)}).data());

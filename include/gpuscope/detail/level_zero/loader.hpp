@@ -33,6 +33,15 @@ GPUSCOPE_COLD inline text why_unusable(arena& memory, text names, const char* sy
     return first_error;
 }
 
+/// Empty when one loads.
+GPUSCOPE_COLD inline text why_no_driver(arena& memory, const library_facts& library) {
+    // On Windows, the loader finds drivers through the registry.
+    const text names = !library.alternative_drivers.empty() ? library.alternative_drivers
+                       : os::on_windows                     ? text()
+                                        : text("libze_intel_gpu.so.1 libze_intel_gpu_legacy1.so.1");
+    return why_unusable(memory, names, "zeGetGlobalProcAddrTable");
+}
+
 class loader {
 public:
     loader(arena& memory, const settings& options, library_facts& facts, vendor_api& api)
