@@ -25,7 +25,9 @@ def measure(loader: intel.Loader, launches: int, ours: bool) -> tuple[float, int
 def show(what: str, ours: float, yardstick: float, unit: str, target: float) -> None:
     ratio = ours / yardstick
     verdict = "" if ratio <= target else "  MISSED"
-    print(f"{what:58}{ours:9.2f} /{yardstick:9.2f} {unit} ={ratio:5.2f}  target {target:.2f}{verdict}")
+    print(
+        f"{what:58}{ours:9.2f} /{yardstick:9.2f} {unit} ={ratio:5.2f}  target {target:.2f}{verdict}"
+    )
 
 
 def main() -> None:

@@ -82,6 +82,11 @@ private:
                 std::exit(0);
             }
             wait(nullptr);
+        } else if (s[0] == "at_exit") {
+            static auto* const later = new std::pair(*this, s.block);
+            std::atexit([] { later->first.run(later->second); });
+        } else if (s[0] == "exit") {
+            std::exit(0);
         } else if (s[0] == "sleep") {
             usleep(static_cast<useconds_t>(s.number(1) * 1000));
         } else if (s[0] == "unset") {

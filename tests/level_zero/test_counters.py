@@ -75,14 +75,17 @@ class Figures(intel.Case):
             with self.subTest(stand_in):
                 result = run(WORK, f"{stand_in} wrap_in=10000000", compare=False)
                 self.assert_exact(result)
-                self.assertEqual(result.kernel("busy")["shapes"][0]["counters"][3]["metric"], metric)
+                self.assertEqual(
+                    result.kernel("busy")["shapes"][0]["counters"][3]["metric"], metric
+                )
 
     def test_tiles_are_averaged_and_their_bytes_added(self) -> None:
         self.assert_exact(run(WORK, "tiles=2"), tiles=2)
 
     def test_each_device_has_its_own(self) -> None:
         result = run(
-            f"{SETUP} device 1; immediate second; launch now busy; launch second slow; {WAIT}", "devices=2"
+            f"{SETUP} device 1; immediate second; launch now busy; launch second slow; {WAIT}",
+            "devices=2",
         )
         self.assertEqual(of_kernel(result, "busy", 0), expected(80, 4000 * US))
         self.assertEqual(of_kernel(result, "slow", 1), expected(20, 4000 * US))
@@ -102,19 +105,27 @@ class Figures(intel.Case):
                         "tiles=2",
                         compare=False,
                     )
-                    self.assertEqual((of_kernel(result, "busy"), figures(result.scope("one"))), ({}, {}))
+                    self.assertEqual(
+                        (of_kernel(result, "busy"), figures(result.scope("one"))), ({}, {})
+                    )
                     self.assertIn("at the same time", result.kernel("busy")["no_counters"])
 
     def test_the_filter(self) -> None:
         result = run(env={"GPUSCOPE_FILTER": "slow"})
-        self.assertEqual((of_kernel(result, "busy"), of_kernel(result, "slow")), ({}, expected(20, 4000 * US)))
+        self.assertEqual(
+            (of_kernel(result, "busy"), of_kernel(result, "slow")), ({}, expected(20, 4000 * US))
+        )
         self.assertIn("GPUSCOPE_FILTER", result.kernel("busy")["no_counters"])
 
     def test_another_group(self) -> None:
         result = run(env={"GPUSCOPE_METRICS": "memoryprofile"})
         self.assertEqual(
             of_kernel(result, "busy"),
-            {"GpuCoreClocks": 8000 * US, "AvgGpuCoreFrequencyMHz": 2000, "SLM_BYTE_READ": 320_000 * US},
+            {
+                "GpuCoreClocks": 8000 * US,
+                "AvgGpuCoreFrequencyMHz": 2000,
+                "SLM_BYTE_READ": 320_000 * US,
+            },
         )
         self.assertIn("SLM_BYTE_READ 3.2e+08", result.text)
 
@@ -128,7 +139,11 @@ class Reasons(intel.Case):
     def test_a_wrong_group(self) -> None:
         result = run(env={"GPUSCOPE_METRICS": "ComputeBasik"})
         self.check(result, "counters.bad_metric", "MemoryProfile, ComputeBasic, EuStallSampling")
-        self.check(run(env={"GPUSCOPE_METRICS": "EuStallSampling"}), "counters.bad_metric", "no figures over time")
+        self.check(
+            run(env={"GPUSCOPE_METRICS": "EuStallSampling"}),
+            "counters.bad_metric",
+            "no figures over time",
+        )
 
     def test_missing_libraries_never_fail_init(self) -> None:
         hollow = (staging.STAND_INS / "hollow_metrics", intel.METRICS_LIBRARIES)
@@ -136,7 +151,9 @@ class Reasons(intel.Case):
             with self.subTest(loader.release):
                 result = run(f"{WORK} variable ZET_ENABLE_METRICS", loader=loader, libraries=())
                 self.assertEqual(result.stdout, "ZET_ENABLE_METRICS unset\n")
-                self.assert_reason(result, COUNTERS, "counters.library_missing", "libigdmd.so.1", "libigdml.so.1")
+                self.assert_reason(
+                    result, COUNTERS, "counters.library_missing", "libigdmd.so.1", "libigdml.so.1"
+                )
                 result = run(loader=loader, libraries=hollow)
                 self.check(result, "counters.library_missing", "libigdml.so.1 has no")
 
@@ -154,14 +171,26 @@ class Reasons(intel.Case):
         reserved = {I915_PARANOID: "1\n"}
         for returned, files, code, phrase in (
             (UNKNOWN, reserved, "counters.permission", f"write 0 to {I915_PARANOID}"),
-            (UNKNOWN, {**xe, **staging.DOCKER}, "counters.permission", f"on the host, write 0 to {XE_PARANOID}"),
-            (UNKNOWN, {**reserved, **staging.status(0, staging.PERFMON)}, "counters.busy", "probably another process"),
+            (
+                UNKNOWN,
+                {**xe, **staging.DOCKER},
+                "counters.permission",
+                f"on the host, write 0 to {XE_PARANOID}",
+            ),
+            (
+                UNKNOWN,
+                {**reserved, **staging.status(0, staging.PERFMON)},
+                "counters.busy",
+                "probably another process",
+            ),
             (UNKNOWN, {XE_PARANOID: "1\n"}, "counters.busy", "probably another process"),
             (0x78000006, {}, "counters.busy", "this process"),
             (0x70000002, {}, "unknown", "OUT_OF_HOST_MEMORY"),
         ):
             with self.subTest(code=code, phrase=phrase):
-                result = run(WORK, f"fail=zetMetricStreamerOpen:{returned}", files=files, compare=False)
+                result = run(
+                    WORK, f"fail=zetMetricStreamerOpen:{returned}", files=files, compare=False
+                )
                 self.check(result, code, phrase)
                 self.assertEqual(result.capability(COUNTERS)["state"], "unavailable")
 
@@ -172,8 +201,18 @@ class Reasons(intel.Case):
             (no_groups, staging.WSL2, "counters.unsupported", "WSL2"),
             ("generation=sparse", {}, "counters.unsupported", "occupancy_percent, memory_bytes"),
             ("stamp_skew=5000000000", {}, "unknown", "impossible times"),
-            (f"fail=zetMetricStreamerReadData:{UNKNOWN}", {}, "unknown", "zetMetricStreamerReadData"),
-            (f"api=99 fail=zetContextActivateMetricGroups:{UNKNOWN}", {}, "level_zero.too_new", "API 1.99"),
+            (
+                f"fail=zetMetricStreamerReadData:{UNKNOWN}",
+                {},
+                "unknown",
+                "zetMetricStreamerReadData",
+            ),
+            (
+                f"api=99 fail=zetContextActivateMetricGroups:{UNKNOWN}",
+                {},
+                "level_zero.too_new",
+                "API 1.99",
+            ),
         ):
             with self.subTest(stand_in):
                 self.check(run(WORK, stand_in, files=files, compare=False), code, phrase)

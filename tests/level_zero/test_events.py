@@ -38,7 +38,9 @@ class Ordinary(intel.Case):
             event f; launch now b signal=f; {WAIT} EventDestroy f; EventPoolDestroy f.pool }}"""
         )
         self.assert_whole(result)
-        self.assertEqual((times(result, "a"), times(result, "b")), ((20, 20, 800 * US), (20, 20, 1600 * US)))
+        self.assertEqual(
+            (times(result, "a"), times(result, "b")), ((20, 20, 800 * US), (20, 20, 1600 * US))
+        )
 
     def test_reset_reused_or_destroyed_at_once(self) -> None:
         for then, timed in (
@@ -66,7 +68,9 @@ class Ordinary(intel.Case):
             EventHostSignal gate; {WAIT}"""
         )
         self.assert_whole(result)
-        self.assertEqual((times(result, "a"), times(result, "b")), ((1, 1, 40 * US), (1, 1, 80 * US)))
+        self.assertEqual(
+            (times(result, "a"), times(result, "b")), ((1, 1, 40 * US), (1, 1, 80 * US))
+        )
 
     def test_reset_on_the_device(self) -> None:
         pair = "launch {0} a signal=e; CommandListAppendEventReset {0} e; launch {0} b signal=e; CommandListAppendEventReset {0} e;"
@@ -78,7 +82,9 @@ class Ordinary(intel.Case):
             with self.subTest(name):
                 result = run(f"{SETUP} event e; {work}; EventQueryStatus e")
                 self.assert_whole(result, NOT_READY)
-                self.assertEqual((times(result, "a"), times(result, "b")), ((3, 3, 120 * US), (3, 3, 240 * US)))
+                self.assertEqual(
+                    (times(result, "a"), times(result, "b")), ((3, 3, 120 * US), (3, 3, 240 * US))
+                )
 
     def test_reset_by_a_copy_engine(self) -> None:
         result = run(
@@ -105,7 +111,9 @@ class CounterBased(intel.Case):
             loader=loader,
         )
         self.assert_whole(result, NOT_READY + "1000 ticks\n" * timed)
-        self.assertEqual((times(result, "a"), times(result, "b")), ((32, 32, 1280 * US), (30, 30, 2400 * US)))
+        self.assertEqual(
+            (times(result, "a"), times(result, "b")), ((32, 32, 1280 * US), (30, 30, 2400 * US))
+        )
 
     def test_one_event_for_every_launch(self) -> None:
         for kind in ("counter", "counter timed", "extension", "extension timed"):

@@ -68,7 +68,9 @@ class Launches(intel.Case):
         blocks = sorted(shape["block"] for shape in result.kernel("a")["shapes"])
         self.assertEqual(blocks, [[32, 4, 1], [64, 1, 1]])
         direct = result.scope("direct")
-        self.assertEqual([direct[f"{n}_ns"] for n in ("kernel", "copy", "memset")], [80 * US, 8000, 800])
+        self.assertEqual(
+            [direct[f"{n}_ns"] for n in ("kernel", "copy", "memset")], [80 * US, 8000, 800]
+        )
         for name in ("one", "two"):
             row = result.scope(name)
             self.assertEqual((row["kernel_ns"], row["wait_count"]), (100 * US, 1))
@@ -143,12 +145,18 @@ class Launches(intel.Case):
             EventHostSignal gate; CommandQueueSynchronize q; scope after {{ {EXECUTE} }}"""
         )
         self.assertEqual(times(result, "a"), (4, 2, 80 * US))
-        self.assertEqual([result.scope(s)["timed_count"] for s in ("early", "last", "after")], [0, 1, 1])
+        self.assertEqual(
+            [result.scope(s)["timed_count"] for s in ("early", "last", "after")], [0, 1, 1]
+        )
         self.assert_reason(result, KERNELS, "records.lost", "a list was run again")
 
     def test_a_kernel_handle_that_comes_back_has_its_new_name(self) -> None:
-        result = run(f"{SETUP} launch now a; {WAIT} KernelDestroy a; kernel c 8; launch now c; {WAIT}")
-        self.assertEqual((times(result, "a"), times(result, "c")), ((1, 1, 40 * US), (1, 1, 8 * US)))
+        result = run(
+            f"{SETUP} launch now a; {WAIT} KernelDestroy a; kernel c 8; launch now c; {WAIT}"
+        )
+        self.assertEqual(
+            (times(result, "a"), times(result, "c")), ((1, 1, 40 * US), (1, 1, 8 * US))
+        )
 
     def test_an_npu_is_left_alone(self) -> None:
         result = run(f"{SETUP} launch now a signal=done; EventHostSynchronize done", "npu=1")
@@ -179,7 +187,9 @@ class Clocks(intel.Case):
         script = f"{SETUP} kernel long 400000; launch now a; launch now long; launch now b; {WAIT}"
         result = run(script, "bits=22", compare=False)
         self.assertEqual(times(result, "long"), (1, 0, None))
-        self.assertEqual((times(result, "a"), times(result, "b")), ((1, 1, 40 * US), (1, 1, 100 * US)))
+        self.assertEqual(
+            (times(result, "a"), times(result, "b")), ((1, 1, 40 * US), (1, 1, 100 * US))
+        )
         self.assert_reason(result, KERNELS, "records.lost", "wrapped")
 
     def test_idle_time_lands_in_the_scope_that_slept(self) -> None:
@@ -189,7 +199,8 @@ class Clocks(intel.Case):
 
     def test_durations_need_no_mapping(self) -> None:
         result = run(
-            f"{SETUP} repeat 3 {{ launch now a }} {WAIT}", "fail=zeDeviceGetGlobalTimestamps:0x70000001"
+            f"{SETUP} repeat 3 {{ launch now a }} {WAIT}",
+            "fail=zeDeviceGetGlobalTimestamps:0x70000001",
         )
         self.assert_whole(result)
         self.assertEqual(times(result, "a"), (3, 3, 120 * US))
@@ -215,7 +226,18 @@ class LifeCycle(intel.Case):
             "leaks=1",
         )
         self.assert_whole(result)
-        self.assertEqual([(row["name"], row["count"]) for row in result.report["kernels"]], [("a", 2)])
+        self.assertEqual(
+            [(row["name"], row["count"]) for row in result.report["kernels"]], [("a", 2)]
+        )
+
+    def test_exit_handlers_that_destroy_everything(self) -> None:
+        work = """kernel long 20000; launch now long; launch now a signal=done; at_exit {
+            EventHostSynchronize done; EventDestroy done; EventPoolDestroy done.pool
+            CommandListDestroy now; ContextDestroy context } exit"""
+        for script in (work, f"threads 1 {{ {work} }}"):
+            result = run(SETUP + script, "leaks=1")
+            self.assert_whole(result)
+            self.assertEqual(times(result, "a"), (1, 1, 40 * US))
 
     def test_a_driver_that_hangs_on_us(self) -> None:
         result = run(f"{SETUP} launch now a", "hang=zeEventQueryStatus bits=64")
@@ -233,7 +255,13 @@ class Errors(intel.Case):
         error = result.error("zeCommandListAppendLaunchKernel")
         self.assertEqual(
             (error["call"], error["code_name"], error["kind"], error["path"], error["count"]),
-            ("zeCommandListAppendLaunchKernel", "INVALID_GROUP_SIZE_DIMENSION", "refused", ["bad"], 301),
+            (
+                "zeCommandListAppendLaunchKernel",
+                "INVALID_GROUP_SIZE_DIMENSION",
+                "refused",
+                ["bad"],
+                301,
+            ),
         )
         self.assertEqual(error["kernel"]["name"], "b")
         self.assertEqual([row["name"] for row in result.report["kernels"]], ["a"])
@@ -262,7 +290,10 @@ class Errors(intel.Case):
         self.assertIn("Level Zero error: zeEventHostSynchronize returned", result.text)
 
     def test_sync_names_the_kernel(self) -> None:
-        for work in ("launch now faulty", "launch recorded faulty; CommandListClose recorded; execute q recorded"):
+        for work in (
+            "launch now faulty",
+            "launch recorded faulty; CommandListClose recorded; execute q recorded",
+        ):
             with self.subTest(work):
                 result = run(
                     f"{SETUP} kernel faulty 400; launch now a; scope risky {{ {work} }}",

@@ -20,14 +20,20 @@ from intel import COUNTERS, KERNELS, LOADERS, US, loader_from, times
 EXAMPLE = harness.program("solver_level_zero")
 SYCL = intel.VERSIONS / "dpcpp"
 # Any other receiver than 1 would connect to a simulator.
-CAPTURE: Env = {"NEOReadDebugKeys": 1, "SetCommandStreamReceiver": 1, "ProductFamilyOverride": "tgllp"}
+CAPTURE: Env = {
+    "NEOReadDebugKeys": 1,
+    "SetCommandStreamReceiver": 1,
+    "ProductFamilyOverride": "tgllp",
+}
 WORK = """init; kernel a; immediate now; queue q; list recorded; event e
     launch recorded a; CommandListClose recorded
     scope direct { launch now a signal=e; EventHostSynchronize e; launch now a; CommandListDestroy now }
     scope twice { repeat 2 { execute q recorded; CommandQueueSynchronize q } }"""
 
 needs_real_driver = unittest.skipUnless(
-    ctypes.util.find_library("ze_intel_gpu") and not glob.glob("/dev/dri/renderD*") and not harness.SANITIZED,
+    ctypes.util.find_library("ze_intel_gpu")
+    and not glob.glob("/dev/dri/renderD*")
+    and not harness.SANITIZED,
     "needs Intel's driver (Debian: intel-opencl-icd), no GPU and no sanitizer",
 )
 
@@ -44,7 +50,9 @@ def in_a_scratch_folder() -> Iterator[None]:
             os.chdir(previous)
 
 
-def on_real_driver(program: Path, env: Env, loader: intel.Loader = LOADERS[0], *libraries: Path) -> Run:
+def on_real_driver(
+    program: Path, env: Env, loader: intel.Loader = LOADERS[0], *libraries: Path
+) -> Run:
     changes = {**intel.variables("", loader, *libraries), "ZE_ENABLE_ALT_DRIVERS": None, **env}
     with in_a_scratch_folder():
         return harness.run_unharmed([program], changes, intel.as_words(WORK))
@@ -57,7 +65,9 @@ class IntelsDriver(intel.Case):
             with self.subTest(loader.release):
                 result = on_real_driver(intel.PROGRAM, {"GPUSCOPE": "counters"}, loader)
                 self.assertEqual((result.code, result.stdout), (3, "zeInit 0x78000001\n"))
-                self.assert_reason(result, KERNELS, "level_zero.no_device", "there is no /dev/dri/renderD*")
+                self.assert_reason(
+                    result, KERNELS, "level_zero.no_device", "there is no /dev/dri/renderD*"
+                )
         print(result.stderr)
 
     def test_launches_are_counted_and_init_survives_counters(self) -> None:
@@ -66,11 +76,15 @@ class IntelsDriver(intel.Case):
                 result = on_real_driver(intel.PROGRAM, {**CAPTURE, "GPUSCOPE": "counters"}, loader)
                 self.assertEqual((result.code, result.stdout, result.report["errors"]), (0, "", []))
                 self.assertEqual(times(result, "a"), (4, 0, None))
-                self.assertEqual([result.scope(s)["kernel_count"] for s in ("direct", "twice")], [2, 2])
+                self.assertEqual(
+                    [result.scope(s)["kernel_count"] for s in ("direct", "twice")], [2, 2]
+                )
                 self.assertEqual(result.report["lost"], {**harness.NOTHING_LOST, "untimed": 4})
                 self.assert_reason(result, KERNELS, "records.lost", "gave no timestamps")
                 if not ctypes.util.find_library("igdmd"):
-                    self.assert_reason(result, COUNTERS, "counters.library_missing", "libigdmd.so.1")
+                    self.assert_reason(
+                        result, COUNTERS, "counters.library_missing", "libigdmd.so.1"
+                    )
         print(result.stderr)
 
 
@@ -99,8 +113,17 @@ class Sycl(intel.Case):
     def setUpClass(cls) -> None:
         # Without the compiler's own sysroot, which has no fmt.
         subprocess.run(
-            [SYCL / "bin/icpx", "--no-default-config", "-fsycl", "-O1", f"-I{harness.ROOT}/include",
-             harness.ROOT / "examples/solver_sycl.cpp", f"-Wl,-rpath,{SYCL}/lib", "-o", cls.program],
+            [
+                SYCL / "bin/icpx",
+                "--no-default-config",
+                "-fsycl",
+                "-O1",
+                f"-I{harness.ROOT}/include",
+                harness.ROOT / "examples/solver_sycl.cpp",
+                f"-Wl,-rpath,{SYCL}/lib",
+                "-o",
+                cls.program,
+            ],
             check=True,
         )
 
@@ -112,11 +135,18 @@ class Sycl(intel.Case):
         for loader in (each for each in LOADERS if each.release >= 21):
             for adapter in (0, 1):
                 with self.subTest(loader=loader.release, adapter=adapter):
-                    env = {**intel.variables("api=9", loader, SYCL / "lib"), **self.variables(adapter)}
+                    # SYCL destroys its context after gpuscope has stopped.
+                    env = {
+                        **intel.variables("api=9 leaks=1", loader, SYCL / "lib"),
+                        **self.variables(adapter),
+                    }
                     result = harness.run_unharmed([self.program], env)
                     self.assert_whole(result, result.stdout)
                     self.assertEqual(
-                        {row["symbol"]: (row["timed_count"], row["total_ns"]) for row in result.report["kernels"]},
+                        {
+                            row["symbol"]: (row["timed_count"], row["total_ns"])
+                            for row in result.report["kernels"]
+                        },
                         {"_ZTS6smooth": (200, 2000 * US), "_ZTS14measure_change": (20, 200 * US)},
                     )
                     self.assertEqual(result.scope("step", "smooth")["kernel_count"], 200)

@@ -31,7 +31,11 @@ class NoGpu(intel.Case):
     def test_no_driver(self) -> None:
         for loader in LOADERS:
             with self.subTest(loader.release):
-                result = run(f"scope s {{ }} {WORK}", env={"ZE_ENABLE_ALT_DRIVERS": "/none.so"}, loader=loader)
+                result = run(
+                    f"scope s {{ }} {WORK}",
+                    env={"ZE_ENABLE_ALT_DRIVERS": "/none.so"},
+                    loader=loader,
+                )
                 self.assert_reason(result, KERNELS, "level_zero.no_driver", "/none.so")
                 self.assertEqual((result.code, result.scope("s")["calls"]), (3, 1))
                 self.assertIsNone(result.scope("s").get("kernel_count"))
@@ -42,7 +46,12 @@ class NoGpu(intel.Case):
             (NO_NODE, {}, "no_device", "i915 or xe is loaded"),
             ({**NO_NODE, **staging.DOCKER}, {}, "no_device", "--device /dev/dri"),
             (NO_NODE, staging.KUBERNETES, "no_device", "gpu.intel.com"),
-            (render_node("1002:744C", "amdgpu"), {}, "no_device", "no render node in /dev/dri is Intel's"),
+            (
+                render_node("1002:744C", "amdgpu"),
+                {},
+                "no_device",
+                "no render node in /dev/dri is Intel's",
+            ),
             (denied, {}, "no_access", "render or video"),
             ({**denied, **staging.PODMAN}, {}, "no_access", "--group-add"),
             ({}, {"ZE_AFFINITY_MASK": "7"}, "devices_hidden", 'ZE_AFFINITY_MASK is "7"'),
@@ -55,7 +64,9 @@ class NoGpu(intel.Case):
         for files, env, code, phrase in cases:
             with self.subTest(phrase):
                 result = run(WORK, NO_GPU, env, files, compare=False)
-                self.assert_reason(result, KERNELS, f"level_zero.{code}", phrase, "zeInit returned 0x78000001")
+                self.assert_reason(
+                    result, KERNELS, f"level_zero.{code}", phrase, "zeInit returned 0x78000001"
+                )
 
     def test_an_empty_list_of_devices(self) -> None:
         result = run(WORK, "devices=0", {"ZE_AFFINITY_MASK": "3"})
@@ -81,9 +92,16 @@ class Tracing(intel.Case):
         self.assertNotIn("Level Zero", result.text)
 
     def test_a_loader_opened_later_and_its_remedies(self) -> None:
-        self.assert_reason(run(LOAD + WORK, program=UNLINKED), KERNELS, "level_zero.no_tracing", "add level_zero to GPUSCOPE")
+        self.assert_reason(
+            run(LOAD + WORK, program=UNLINKED),
+            KERNELS,
+            "level_zero.no_tracing",
+            "add level_zero to GPUSCOPE",
+        )
         for env in ({"GPUSCOPE": "level_zero"}, {"GPUSCOPE_LIBRARY_PATH": system_library("")}):
-            self.assertEqual(times(run(LOAD + WORK, env=env, program=UNLINKED), "a"), (1, 1, 40 * US))
+            self.assertEqual(
+                times(run(LOAD + WORK, env=env, program=UNLINKED), "a"), (1, 1, 40 * US)
+            )
 
     def test_started_before_gpuscope(self) -> None:
         late = WORK.replace("launch", f"load {harness.BUILD}/lib/libgpuscope.so; launch")
@@ -123,18 +141,30 @@ class Tracing(intel.Case):
     def test_no_loader(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "libze_loader.so.1").write_text("not a library")
-            result = run("", env={"GPUSCOPE": "level_zero"}, libraries=(Path(folder),), program=UNLINKED)
+            result = run(
+                "", env={"GPUSCOPE": "level_zero"}, libraries=(Path(folder),), program=UNLINKED
+            )
         self.assert_reason(result, KERNELS, "level_zero.no_loader", "libze1")
 
 
 class Doctor(intel.Case):
-    def examine(self, stand_in: str, files: Files | None = None) -> tuple[dict[str, list[str]], Run]:
+    def examine(
+        self, stand_in: str, files: Files | None = None
+    ) -> tuple[dict[str, list[str]], Run]:
         if not harness.program("gpuscope").exists():
             self.skipTest("the command needs CLI11 and nlohmann-json")
-        with staging.machine({**render_node(), intel.I915_PARANOID: "1\n", **(files or {})}) as staged:
+        with staging.machine(
+            {**render_node(), intel.I915_PARANOID: "1\n", **(files or {})}
+        ) as staged:
             env = {**staged, **intel.variables(stand_in, LOADERS[0], intel.METRICS_LIBRARIES)}
             result = harness.run(
-                [harness.program("gpuscope"), "doctor", "--json", "--require", "level_zero.kernels"],
+                [
+                    harness.program("gpuscope"),
+                    "doctor",
+                    "--json",
+                    "--require",
+                    "level_zero.kernels",
+                ],
                 {**env, "OCL_ICD_VENDORS": "/nowhere", "OCL_ICD_FILENAMES": None},
             )
         found: dict[str, list[str]] = {}
@@ -145,7 +175,10 @@ class Doctor(intel.Case):
 
     def test_capabilities_are_proved_by_use(self) -> None:
         found, result = self.examine("devices=2")
-        self.assertEqual(found, {"driver": ["ok"], "tracing": ["ok"], "kernels": ["ok"] * 2, "counters": ["ok"] * 2})
+        self.assertEqual(
+            found,
+            {"driver": ["ok"], "tracing": ["ok"], "kernels": ["ok"] * 2, "counters": ["ok"] * 2},
+        )
         self.assertEqual(result.code, 0)
         self.assertIn("API 1.4", result.stdout)
 

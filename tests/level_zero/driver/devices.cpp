@@ -88,6 +88,13 @@ ze_result_t allocate(const char* call, ze_context_handle_t in, allocation what, 
     return success;
 }
 
+ze_result_t release(void* address) {
+    ENTER("zeMemFree");
+    require(allocations.erase(static_cast<char*>(address)), "unknown memory was freed");
+    std::free(address);
+    return success;
+}
+
 /// For what SYCL calls and no test depends on.
 template <class... Arguments>
 ze_result_t accept(Arguments...) {
@@ -214,12 +221,8 @@ TABLE(zeGetMemProcAddrTable, ze_mem_dditable_t) {
     table->pfnAllocShared = [](auto in, auto, auto, size_t size, size_t, auto on, void** out) {
         return allocate("zeMemAllocShared", in, {size, ZE_MEMORY_TYPE_SHARED, on}, out);
     };
-    table->pfnFree = [](auto, void* address) {
-        ENTER("zeMemFree");
-        require(allocations.erase(static_cast<char*>(address)), "unknown memory was freed");
-        std::free(address);
-        return success;
-    };
+    table->pfnFree = [](auto, void* address) { return release(address); };
+    table->pfnFreeExt = [](auto, auto, void* address) { return release(address); };
     table->pfnGetAllocProperties = [](auto in, const void* address, auto out, auto on) {
         ENTER("zeMemGetAllocProperties");
         as<context>(in);

@@ -24,9 +24,9 @@ public:
         core.memory.append(core.channels) = this;
     }
 
-    /// Returns how many launches there have been.
-    GPUSCOPE_NOINLINE u64 launched(const abi::launch_event& event) {
-        scope_path& path = core.scopes.current();
+    /// Returns how many launches there have been. `made_in` is for one that a runtime held back.
+    GPUSCOPE_NOINLINE u64 launched(const abi::launch_event& event, scope_path* made_in = nullptr) {
+        scope_path& path = made_in ? *made_in : core.scopes.current();
         launch_origin origin{core.paused() ? nullptr : &path, static_cast<i64>(event.queued_ns)};
         origin.sampled = event.sampled;
         lead_up trail;

@@ -62,6 +62,10 @@ public:
             case role::create_queue:
             case role::create_immediate_list:
             case role::create_list: return add_stream(call.does, args, made);
+            case role::close_list:
+                if (stream* const list = known_.streams.find(subject))
+                    list->closed_in = &session_.events.core.scopes.current();
+                return;
             case role::clone_list: return clone_list(subject, made);
             case role::change_kernels: return forget_kernel_names(subject);
             case role::begin_capture: known_.saw_capture = true; return;

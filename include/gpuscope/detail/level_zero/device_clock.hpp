@@ -15,15 +15,17 @@ public:
         // Drivers from before API 1.2 give nanoseconds whatever they are asked.
         const auto resolution = static_cast<double>(device.timer_resolution);
         ns_per_tick_ = resolution > 1e5 ? 1e9 / resolution : resolution;
+        ticks_per_ns_ = resolution > 0 ? 1 / ns_per_tick_ : 0;
         u32 bits = device.kernel_timestamp_bits;
         if (device.timestamp_bits && device.timestamp_bits < bits) bits = device.timestamp_bits;
         mask_ = bits >= 64 ? ~u64{0} : (u64{1} << bits) - 1;
+        wrap_ns_ = (static_cast<double>(mask_) + 1) * ns_per_tick_;
     }
 
     bool usable() const { return ns_per_tick_ > 0 && mask_; }
     /// Whether its times can be compared with the host's.
     bool is_mapped() const { return mapped_; }
-    double wrap_ns() const { return (static_cast<double>(mask_) + 1) * ns_per_tick_; }
+    double wrap_ns() const { return wrap_ns_; }
 
     bool needs_pairing(i64 now) const { return now - paired_at_ > 100 * millisecond; }
 
@@ -79,13 +81,15 @@ private:
 
     i64 place(u64 ticks, u64 mask, i64 now) const {
         const u64 latest =
-            static_cast<u64>(rounded(static_cast<double>(now - host_ns_) / ns_per_tick_)) +
+            static_cast<u64>(rounded(static_cast<double>(now - host_ns_) * ticks_per_ns_)) +
             mask / 4;
         const auto since_pairing = static_cast<i64>(latest - ((ticks_ + latest - ticks) & mask));
         return host_ns_ + rounded(static_cast<double>(since_pairing) * ns_per_tick_);
     }
 
     double ns_per_tick_ = 0;
+    double ticks_per_ns_ = 0;
+    double wrap_ns_ = 0;
     u64 mask_ = 0;
     i64 host_ns_ = 0;
     u64 ticks_ = 0;

@@ -114,6 +114,8 @@ struct command {
     loss doom = no_own_event;
     /// Ours took the place of `event`, which then could not be appended.
     bool owes_signal = false;
+    /// Of a regular list's.
+    scope_path* recorded_in = nullptr;
     command* next = nullptr;
 };
 
@@ -136,6 +138,8 @@ struct stream {
     /// Of a regular list.
     command* commands = nullptr;
     command* last_command = nullptr;
+    /// Null once it has been executed.
+    const scope_path* closed_in = nullptr;
 
     /// Of the others: unread work, oldest first.
     tracked_event* first = nullptr;
@@ -197,25 +201,35 @@ public:
         void* const known = index_.find(key_of(id));
         if (!known) return;
         index_.erase(key_of(id));
+        latest_ = nullptr;
         spares_.give(known);
     }
 
 protected:
+    /// Launches in a row mostly name the same objects.
+    void* look_up(handle id) const {
+        if (!latest_ || id != latest_id_) latest_ = index_.find(key_of(latest_id_ = id));
+        return latest_;
+    }
+
     GPUSCOPE_COLD void* place_for(arena& memory, handle id, size_t size) {
         void* place = index_.find(key_of(id));
         if (!place) index_.set(key_of(id), place = spares_.take(memory, size));
         return place;
     }
 
+private:
     untyped_index index_;
     spares spares_;
+    mutable handle latest_id_ = nullptr;
+    mutable void* latest_ = nullptr;
 };
 
 /// Objects by the program's handle.
 template <class T>
 class registry : public untyped_registry {
 public:
-    T* find(handle id) const { return static_cast<T*>(index_.find(key_of(id))); }
+    T* find(handle id) const { return static_cast<T*>(look_up(id)); }
     T& add(arena& memory, handle id) { return *new (place_for(memory, id, sizeof(T))) T{}; }
 };
 

@@ -70,6 +70,7 @@ public:
         auto* const kept =
             new (spare_commands_.take(session_.memory, sizeof(command))) command(appended);
         kept->next = nullptr;
+        kept->recorded_in = &session_.events.core.scopes.current();
         if (kept->own) kept->own->kept_by_list = true;
         (list.commands ? list.last_command->next : list.commands) = kept;
         return *(list.last_command = kept);
@@ -85,7 +86,8 @@ public:
     }
 
     /// Before the driver gets the command. Returns the event that now holds its work, or null.
-    GPUSCOPE_NOINLINE tracked_event* submit(stream& to, const command& run) {
+    GPUSCOPE_NOINLINE tracked_event* submit(stream& to, const command& run,
+                                            scope_path* made_in = nullptr) {
         constexpr u32 submissions_between_polls = 64;
         if (++to.since_poll >= submissions_between_polls) reader_.poll(to, 2);
         if (run.kind == command::signal) theirs_.before_other_signal(run.event);
@@ -96,14 +98,18 @@ public:
         if (!event && run.event) theirs_.before_other_signal(run.event);
         if (!event) event = &reader_.placeholder();
         prepare(*event);
+        const auto now = static_cast<u64>(os::raw_steady_ns());
         pending_work& work = event->work;
-        work = {run.record, to.on, ++last_turn_, false, run.doom};
-        work.record.launch_id = work.turn;
+        work.record = run.record;
+        work.on = to.on;
+        work.doom = run.doom;
+        work.record.launch_id = work.turn = ++last_turn_;
         work.record.device_index = to.on->index;
-        work.record.queued_ns = static_cast<u64>(os::raw_steady_ns());
-        if (to.on->metrics && run.record.symbol)
-            work.counted = session_.events.passes_filter(run.record.symbol);
-        session_.events.launched({work.turn, run.record.symbol, run.record.shape, to.key()});
+        work.record.queued_ns = now;
+        work.counted =
+            to.on->metrics && run.record.symbol && session_.events.passes_filter(run.record.symbol);
+        session_.events.launched({work.turn, run.record.symbol, run.record.shape, to.key()},
+                                 made_in);
         reader_.enqueue(to, *event);
         return event;
     }

@@ -30,6 +30,7 @@ struct tracker {
     registry<bool> foreign_contexts;
     /// Some list has begun to capture a graph.
     bool saw_capture = false;
+    std::atomic<bool> has_sycl{false};
 };
 
 /// Carried from a call's prologue to its epilogue.
@@ -74,7 +75,7 @@ public:
         if (traced.does == role::append_graph) known_.streams.note_graph_launch(target);
 
         if (traced.does != role::execute) {
-            command appended;
+            command appended = blank_;
             appended.event = args.at(traced.event);
             if (traced.does <= role::fill) {
                 appended.kind = command::work;
@@ -163,17 +164,24 @@ private:
 
     GPUSCOPE_COLD void submit_lists(u32 count, const handle* lists, submission& call) {
         for (u32 i = 0; lists && i < count; ++i) {
-            const stream* const list = known_.streams.find(lists[i]);
-            if (!list) session_.log.count(&run_facts::unknown_submissions);
-            for (const command* run = list ? list->commands : nullptr; run; run = run->next) {
-                submit(*run, call);
+            stream* const list = known_.streams.find(lists[i]);
+            if (!list) {
+                session_.log.count(&run_facts::unknown_submissions);
+                continue;
+            }
+            // SYCL gathers launches in a list, which it closes and executes during some later one.
+            const bool is_batch =
+                known_.has_sycl && list->closed_in == &session_.events.core.scopes.current();
+            list->closed_in = nullptr;
+            for (const command* run = list->commands; run; run = run->next) {
+                submit(*run, call, is_batch ? run->recorded_in : nullptr);
                 if (run->owes_signal) call.owed = run->own->id;
             }
         }
     }
 
-    void submit(const command& run, submission& call) {
-        const tracked_event* const event = known_.streams.submit(*call.target, run);
+    void submit(const command& run, submission& call, scope_path* made_in = nullptr) {
+        const tracked_event* const event = known_.streams.submit(*call.target, run, made_in);
         if (event && run.record.symbol && session_.events.wants_sync(run.record.symbol))
             call.sync_turn = event->work.turn;
     }
@@ -256,6 +264,8 @@ private:
     const vendor_api& api_;
     tracker& known_;
     std::atomic<bool> may_replace_{true};
+    /// Copying this is several times faster than the zeroing that GCC would emit.
+    command blank_;
 };
 
 }  // namespace level_zero

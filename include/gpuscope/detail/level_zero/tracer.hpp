@@ -14,7 +14,10 @@ class tracer {
 public:
     /// `before_teardown` is to run as the process exits, before the driver's own handlers.
     tracer(session& owner, tracker& known, work_listener& listener, void (*before_teardown)())
-        : session_(owner), calls_(owner, known, listener), before_teardown_(before_teardown) {}
+        : session_(owner),
+          known_(known),
+          calls_(owner, known, listener),
+          before_teardown_(before_teardown) {}
 
     /// Returns why it could not; empty on success.
     GPUSCOPE_COLD text start(arena& memory, const os::library& layer) {
@@ -39,6 +42,7 @@ public:
                 add(tracer_, 0, prologue_at(i, std::make_index_sequence<count_prologues()>()));
             add(tracer_, 1, epilogue_at(i, std::make_index_sequence<std::size(traced_calls)>()));
         }
+        watch_thread(true);
         listening_ = table_.set_enabled(tracer_, 1) == code::success;
         return listening_ ? text() : memory.format("{} would not enable a tracer", {layer_name});
     }
@@ -65,6 +69,33 @@ public:
 private:
     static inline tracer* instance = nullptr;
     static inline thread_local bool heard_probe = false;
+
+    static inline thread_local bool thread_is_watched = false;
+
+    /// The layer stops tracing a thread once that thread's own objects are destroyed, which exit()
+    /// does first. The program could then destroy events behind our back, so we must be done before
+    /// its exit handlers and static destructors. A handler that is added now runs before them all.
+    struct thread_end {
+        GPUSCOPE_COLD ~thread_end() {
+            constexpr int most_handlers = 1024;
+            tracer& self = *instance;
+            if (!self.has_stream_ || !self.is_listening()) return;
+            if (started_here || self.exit_handlers_++ < most_handlers)
+                os::at_exit(self.before_teardown_);
+            if (os::on_windows) return;  // this runs under the loader's lock
+            guarded([&] {
+                const os::lock held(self.session_.mutex);
+                self.known_.streams.poll_all(4);
+            });
+        }
+
+        bool started_here;
+    };
+
+    GPUSCOPE_COLD static void watch_thread(bool started_here) {
+        static thread_local const thread_end watch{started_here};
+        thread_is_watched = true;
+    }
 
     // A callback is not told which call it is for, so each call needs its own.
     template <size_t Index>
@@ -112,6 +143,7 @@ private:
         guarded([&] {
             if (has_prologue) self.calls_.complete(returned);
             if (!listening) return;
+            if (!thread_is_watched) watch_thread(false);
             const arguments args{static_cast<void**>(params)};
             if (!self.has_stream_.load(std::memory_order_relaxed))
                 self.note_early_call(call, returned);
@@ -133,11 +165,16 @@ private:
                 facts.init_failure = {text(call.name) == "Init" ? "zeInit" : "zeInitDrivers",
                                       returned};
         }
-        // Exit handlers run in reverse, and the driver has registered its own by now.
         const bool makes_stream =
             call.does >= role::create_queue && call.does <= role::create_immediate_list;
-        if (makes_stream && returned == code::success && !has_stream_.exchange(true))
-            os::at_exit(before_teardown_);
+        if (!makes_stream || returned != code::success || has_stream_.exchange(true)) return;
+        // Exit handlers run in reverse, and the driver has registered its own by now.
+        os::at_exit(before_teardown_);
+        arena scratch;
+        for (const text path : os::loaded_modules(scratch)) {
+            if (contains_one_of(file_name_of(path), "ur_adapter_level_zero pi_level_zero"))
+                known_.has_sycl = true;
+        }
     }
 
     /// SYCL gets its counter-based events from functions that no layer sees. Only their arguments
@@ -181,6 +218,7 @@ private:
     }
 
     session& session_;
+    tracker& known_;
     call_tracer calls_;
     void (*before_teardown_)();
     tracer_table table_{};
@@ -188,6 +226,7 @@ private:
     std::atomic<void*> extensions_[2] = {};
     std::atomic<bool> listening_{false};
     std::atomic<bool> has_stream_{false};
+    std::atomic<i64> exit_handlers_{0};
 };
 
 }  // namespace level_zero
