@@ -23,13 +23,14 @@ if(GPUSCOPE_SANITIZE MATCHES undefined AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
   add_compile_options(-fno-sanitize=function)
 endif()
 
-gpuscope_add_stand_in(stand_in_level_zero level_zero ze_stand_in ""
+gpuscope_add_stand_in(stand_in_level_zero level_zero libze_stand_in.so ""
   driver/commands.cpp driver/devices.cpp driver/empty_tables.cpp driver/engine.cpp
   driver/events.cpp driver/metrics.cpp)
 target_link_libraries(stand_in_level_zero PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-gpuscope_add_stand_in(stand_in_igdmd metrics igdmd 1 metrics_library.cpp)
-gpuscope_add_stand_in(stand_in_igdml metrics igdml 1 metrics_library.cpp)
-gpuscope_add_stand_in(stand_in_hollow_igdml hollow_metrics igdml 1 ../stand_ins/empty.cpp)
+gpuscope_add_stand_in(stand_in_igdmd metrics libigdmd.so.1 "" metrics_library.cpp)
+gpuscope_add_stand_in(stand_in_igdml metrics libigdml.so.1 "" metrics_library.cpp)
+gpuscope_add_stand_in(stand_in_hollow_igdml hollow_metrics libigdml.so.1 ""
+  ../stand_ins/empty.cpp)
 
 add_library(level_zero_interpreter OBJECT program.cpp)
 target_link_libraries(level_zero_interpreter PUBLIC gpuscope::gpuscope)

@@ -10,7 +10,7 @@ BENCHMARK = harness.program("level_zero_benchmark")
 
 def measure(loader: intel.Loader, launches: int, ours: bool) -> tuple[float, int]:
     """Nanoseconds a launch, and the peak of memory in KiB."""
-    env = {
+    env: harness.Env = {
         **intel.variables("instant=1 bits=64", loader),
         "ZE_ENABLE_VALIDATION_LAYER": None,
         "ZE_ENABLE_TRACING_LAYER": 1,
@@ -36,7 +36,7 @@ def main() -> None:
         return
     for loader in intel.LOADERS:
         rounds = [[measure(loader, 1_000_000, ours)[0] for ours in (True, False)] for _ in range(5)]
-        ours, empty = map(min, zip(*rounds))
+        ours, empty = (min(each[column] for each in rounds) for column in (0, 1))
         name = f"loader 1.{loader.release}" if loader.folder else "system's loader"
         show(f"Level Zero launch / empty callbacks, {name}", ours, empty, "ns", 2)
     few, many = (measure(intel.SYSTEM_LOADER, n, True)[1] / 1024 for n in (1_000_000, 10_000_000))

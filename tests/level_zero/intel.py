@@ -82,11 +82,12 @@ def run(
 ) -> Run:
     """With `compare`, the program must print and return the same with gpuscope off."""
     with staging.machine({**render_node(), I915_PARANOID: "0\n", **(files or {})}) as staged:
-        runner = harness.run_unharmed if compare else harness.run
         changes = {**staged, **variables(stand_in, loader, *libraries), **(env or {})}
         if "in_order" in script and loader.release < 16:  # its checks predate that flag
             changes["ZE_ENABLE_PARAMETER_VALIDATION"] = None
-        return runner([program], changes, as_words(script))
+        if compare:
+            return harness.run_unharmed([program], changes, as_words(script))
+        return harness.run([program], changes, as_words(script))
 
 
 def times(result: Run, kernel: str, device: int = 0) -> tuple[int, int, int | None]:

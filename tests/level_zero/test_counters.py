@@ -167,9 +167,9 @@ class Reasons(intel.Case):
         self.assertEqual(result.capability(COUNTERS)["state"], "ok")
 
     def test_a_refused_streamer(self) -> None:
-        xe = {**intel.render_node(driver="xe"), XE_PARANOID: "1\n"}
-        reserved = {I915_PARANOID: "1\n"}
-        for returned, files, code, phrase in (
+        xe: staging.Files = {**intel.render_node(driver="xe"), XE_PARANOID: "1\n"}
+        reserved: staging.Files = {I915_PARANOID: "1\n"}
+        cases: list[tuple[int, staging.Files, str, str]] = [
             (UNKNOWN, reserved, "counters.permission", f"write 0 to {I915_PARANOID}"),
             (
                 UNKNOWN,
@@ -186,7 +186,8 @@ class Reasons(intel.Case):
             (UNKNOWN, {XE_PARANOID: "1\n"}, "counters.busy", "probably another process"),
             (0x78000006, {}, "counters.busy", "this process"),
             (0x70000002, {}, "unknown", "OUT_OF_HOST_MEMORY"),
-        ):
+        ]
+        for returned, files, code, phrase in cases:
             with self.subTest(code=code, phrase=phrase):
                 result = run(
                     WORK, f"fail=zetMetricStreamerOpen:{returned}", files=files, compare=False
@@ -200,6 +201,7 @@ class Reasons(intel.Case):
             (no_groups, {}, "counters.unsupported", "does not know this GPU"),
             (no_groups, staging.WSL2, "counters.unsupported", "WSL2"),
             ("generation=sparse", {}, "counters.unsupported", "occupancy_percent, memory_bytes"),
+            ("latency=9000000000", {}, "unknown", "gave no reports"),
             ("stamp_skew=5000000000", {}, "unknown", "impossible times"),
             (
                 f"fail=zetMetricStreamerReadData:{UNKNOWN}",

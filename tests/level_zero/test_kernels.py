@@ -191,6 +191,8 @@ class Clocks(intel.Case):
             (times(result, "a"), times(result, "b")), ((1, 1, 40 * US), (1, 1, 100 * US))
         )
         self.assert_reason(result, KERNELS, "records.lost", "wrapped")
+        self.assertTrue(result.report["devices"][0]["estimated"])
+        self.assertIsNone(result.scope().get("idle_ns"))
 
     def test_idle_time_lands_in_the_scope_that_slept(self) -> None:
         result = run(f"{SETUP} launch now a; {WAIT} scope nap {{ sleep 30 }} launch now a; {WAIT}")
@@ -287,7 +289,7 @@ class Errors(intel.Case):
         self.assertEqual((error["kind"], error["code_name"]), ("fault", "DEVICE_LOST"))
         self.assertEqual([row["name"] for row in error["suspects"]], ["b", "faulty"])
         self.assertEqual(times(result, "a"), (1, 1, 40 * US))
-        self.assertIn("Level Zero error: zeEventHostSynchronize returned", result.text)
+        self.assertIn("Level Zero error: zeEventHostSynchronize returned 0x70000001", result.text)
 
     def test_sync_names_the_kernel(self) -> None:
         for work in (

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes.util
 import glob
 import os
 import subprocess
 import tempfile
 import unittest
-from collections.abc import Iterator
 from pathlib import Path
 
 import harness
@@ -38,24 +36,14 @@ needs_real_driver = unittest.skipUnless(
 )
 
 
-@contextlib.contextmanager
-def in_a_scratch_folder() -> Iterator[None]:
-    """The driver writes its capture to the working directory."""
-    previous = os.getcwd()
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        try:
-            yield
-        finally:
-            os.chdir(previous)
-
-
 def on_real_driver(
     program: Path, env: Env, loader: intel.Loader = LOADERS[0], *libraries: Path
 ) -> Run:
-    changes = {**intel.variables("", loader, *libraries), "ZE_ENABLE_ALT_DRIVERS": None, **env}
-    with in_a_scratch_folder():
-        return harness.run_unharmed([program], changes, intel.as_words(WORK))
+    changes: Env = {**intel.variables("", loader, *libraries), "ZE_ENABLE_ALT_DRIVERS": None, **env}
+    # The driver writes its capture to the working directory.
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["env", "-C", folder, program]
+        return harness.run_unharmed(command, changes, intel.as_words(WORK))
 
 
 @needs_real_driver

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -22,7 +21,7 @@ LOAD = "load libze_loader.so.1;"
 
 
 def system_library(name: str) -> Path:
-    printed = subprocess.check_output(["ldd", intel.PROGRAM], text=True, env={})
+    printed = harness.run(["ldd", intel.PROGRAM], {"LD_LIBRARY_PATH": None}).stdout
     (loader,) = (line.split()[2] for line in printed.splitlines() if "libze_loader" in line)
     return Path(loader).parent / name
 
@@ -98,7 +97,11 @@ class Tracing(intel.Case):
             "level_zero.no_tracing",
             "add level_zero to GPUSCOPE",
         )
-        for env in ({"GPUSCOPE": "level_zero"}, {"GPUSCOPE_LIBRARY_PATH": system_library("")}):
+        remedies: list[Env] = [
+            {"GPUSCOPE": "level_zero"},
+            {"GPUSCOPE_LIBRARY_PATH": system_library("")},
+        ]
+        for env in remedies:
             self.assertEqual(
                 times(run(LOAD + WORK, env=env, program=UNLINKED), "a"), (1, 1, 40 * US)
             )
@@ -130,7 +133,7 @@ class Tracing(intel.Case):
         result = run(f"unset ZE_ENABLE_TRACING_LAYER; {WORK}")
         self.assert_reason(result, KERNELS, "level_zero.no_tracing", "no call reached gpuscope")
 
-    def test_no_layer_beside_the_loader(self) -> None:
+    def test_a_layer_that_will_not_load(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
             shutil.copy(system_library("libze_loader.so.1"), folder)
             Path(folder, "libze_tracing_layer.so.1").write_text("not a library")

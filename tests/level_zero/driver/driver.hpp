@@ -9,6 +9,7 @@
 //   generation=xe2                    of its metrics: gen12, alchemist, xe2 or sparse
 //   bad_every=N  largest_buffer=N     every Nth report is flagged; the streamer's limit
 //   overflow=1  stamp_skew=NS         every read warns of dropped data; reports are stamped wrongly
+//   latency=2000000                   how many nanoseconds late reports come
 //   leaks=1                           a context may be destroyed with event pools alive
 //   instant=1                         launches and events do nothing, for the benchmark
 // A kernel takes its duration in nanoseconds from argument 100, and from argument 101 the

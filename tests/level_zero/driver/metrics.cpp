@@ -258,11 +258,11 @@ TABLE(zetGetMetricStreamerProcAddrTable, zet_metric_streamer_dditable_t) {
             *size = std::min(most, 4096U) * sizeof(raw_report);
             return success;
         }
-        // Reports come two milliseconds late.
+        static const std::int64_t latency = number("latency", 2'000'000);
         size_t used = 0;
         for (const ticks until = now();
              used + sizeof(raw_report) <= *size &&
-             from.reported_until + from.period + ticks_in(2'000'000) <= until;
+             from.reported_until + from.period + ticks_in(latency) <= until;
              used += sizeof(raw_report)) {
             const raw_report report = make_report(from);
             std::memcpy(out + used, &report, sizeof report);

@@ -14,6 +14,8 @@ struct backend_status {
     /// Why kernel times are missing, wholly or in part.
     maybe<reason> problem;
     text note;
+    /// So much work went untimed that what looks like idle time may not be.
+    bool untimed_work_hides_gaps = false;
     /// Rows for the `counters` capability, with `state`, `reason`, `note` and `device` set.
     list<capability_row> counters;
 };

@@ -55,6 +55,11 @@ private:
         for (device_totals* device = events.totals->devices(); device; device = device->next) {
             add_device(events, *device, reads_counters(status, device->index));
         }
+        for (size_t id = first_device;
+             status.untimed_work_hides_gaps && id < values_.devices.size(); ++id) {
+            values_.devices.items[id].idle = {};
+            values_.devices.items[id].estimated = idle_is_unknown_ = true;
+        }
         const bool measured = values_.devices.size() > first_device;
 
         const i64 outstanding = events.outstanding_with_totals_locked();

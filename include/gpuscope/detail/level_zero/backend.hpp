@@ -36,6 +36,7 @@ public:
         run_and_wait(os::task_of<&level_zero_backend::fetch_last>(*this), stop_limit);
         tracer_.stop_listening();
         if (detach) tracer_.detach();
+        watcher_.threads.wait_until_gone();
     }
 
     GPUSCOPE_COLD backend_status status(arena& memory) override {
@@ -50,14 +51,17 @@ public:
         system_facts system;
         if (!library_.left_alone) system = gather_system_facts(memory, library_.kubernetes);
         if (!library_.loader_path.empty() && !run.initialised) {
-            late.driver = find_loaded_driver(memory);
+            late.driver = find_loaded_driver(memory, library_);
             status.in_use |= !late.driver.empty();
             // Loading a driver is no step to take while the program may be about to.
             if (late.driver.empty() && stopped_)
                 late.driver_error = why_no_driver(memory, library_);
         }
+        const i64 untimed = events.untimed();
+        status.untimed_work_hides_gaps =
+            untimed > static_cast<i64>(events.begin_wait().launches / 100);
         status.problem = kernel_diagnosis(memory, library_, run, late, system)
-                             .decide(events.untimed(), stopped_ ? events.outstanding() : 0);
+                             .decide(untimed, stopped_ ? events.outstanding() : 0);
         status.listening = run.initialised && !status.problem;
         if (run.abandoned_syncs) {
             status.note =
@@ -130,9 +134,13 @@ private:
 
     // The rest runs in the lane.
 
-    GPUSCOPE_COLD void fetch() { watcher_.collect(true); }
+    GPUSCOPE_COLD void fetch() {
+        watcher_.threads.enrol();
+        watcher_.collect(true);
+    }
 
     GPUSCOPE_COLD void fetch_last() {
+        watcher_.threads.enrol();
         os::deadline end(session_.log.read().device_lost ? 0 : unfinished_work_limit);
         while (watcher_.collect(true) && end.wait()) {
         }

@@ -50,6 +50,10 @@ public:
                             "name one of those groups in GPUSCOPE_METRICS");
         }
         if (facts_.failed) return refusal();
+        if (facts_.silent) {
+            seen("zetMetricStreamerReadData succeeded with no data");
+            return unexplained("the GPU gave no reports");
+        }
         if (facts_.reports && facts_.flagged + facts_.off_the_clock > facts_.reports / 2) {
             seen("of {} reports, {} were flagged as bad and {} had impossible times",
                  {facts_.reports, facts_.flagged, facts_.off_the_clock});

@@ -181,6 +181,8 @@ struct counter_facts {
     /// Stamped with a time at which the streamer was not open.
     i64 off_the_clock = 0;
     bool overflowed = false;
+    /// The streamer has been open for a while, and has given nothing.
+    bool silent = false;
 };
 
 }  // namespace level_zero

@@ -9,10 +9,12 @@
 GPUSCOPE_BEGIN_DETAIL
 namespace level_zero {
 
-/// A driver exports this function, as do the loader and its layers. Empty when none is loaded.
-GPUSCOPE_COLD inline text find_loaded_driver(arena& memory) {
+/// Empty when none is loaded. Looking inside a library keeps it loaded for good, so the name has
+/// to fit first.
+GPUSCOPE_COLD inline text find_loaded_driver(arena& memory, const library_facts& facts) {
     for (const text path : os::loaded_modules(memory)) {
-        if (contains_one_of(file_name_of(path), "ze_loader ze_tracing ze_validation")) continue;
+        const text name = file_name_of(path);
+        if (!contains(name, "ze_intel") && !contains(facts.alternative_drivers, name)) continue;
         const os::library library = os::library::loaded(path.data());
         void* const entry = library ? library.symbol("zeGetGlobalProcAddrTable") : nullptr;
         if (entry && os::module_path_of(memory, entry) == path) return path;
@@ -52,7 +54,7 @@ public:
         if (!open_loader()) return {};
         facts_.affinity_mask = memory_.copy(os::variable_or_empty("ZE_AFFINITY_MASK"));
         facts_.alternative_drivers = memory_.copy(os::variable_or_empty("ZE_ENABLE_ALT_DRIVERS"));
-        if (facts_.loader_was_loaded) facts_.early_driver = find_loaded_driver(memory_);
+        if (facts_.loader_was_loaded) facts_.early_driver = find_loaded_driver(memory_, facts_);
 #define GPUSCOPE_RESOLVE(ours, theirs, parameters) resolve(&api_.ours, #theirs);
         GPUSCOPE_LEVEL_ZERO_FUNCTIONS(GPUSCOPE_RESOLVE)
 #undef GPUSCOPE_RESOLVE

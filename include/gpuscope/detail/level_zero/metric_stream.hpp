@@ -54,6 +54,7 @@ public:
             reports_[i - ready] = moved;
         }
         waiting_ -= ready;
+        facts_.silent = !facts_.reports && os::raw_steady_ns() - opened_at_ > 40 * millisecond;
         publish();
         return streamer_ ? latest_ : known_until;
     }

@@ -57,9 +57,13 @@ public:
         reader_.drain(target, last_turn_);
         while (command* const old = target.commands) {
             if (tracked_event* const own = old->own) {
-                if (!reader_.try_read(*own, true, os::raw_steady_ns()))
+                if (reader_.try_read(*own, true, os::raw_steady_ns())) {
+                    own->was_read |= own->contested;  // so that it is reset
+                    own->contested = false;
+                    own_events::give_back(*own);
+                } else {
                     reader_.give_up(*own, never_signalled);
-                if (!own->contested) own_events::give_back(*own);
+                }
             }
             target.commands = old->next;
             spare_commands_.give(old);

@@ -111,8 +111,11 @@ public:
         } else if (call.owed) {
             settle_debt(call);
         }
-        if (call.last_turn >= call.first_turn)
-            target.submitted.store(call.last_turn, std::memory_order_release);
+        if (call.last_turn < call.first_turn) return;
+        if (!target.is_queue)
+            return target.submitted.store(call.last_turn, std::memory_order_release);
+        const os::lock held(session_.mutex);  // threads may share a queue
+        if (call.last_turn > target.submitted) target.submitted = call.last_turn;
     }
 
     /// For GPUSCOPE=sync. It gives up after a while, since the kernel may be waiting for something

@@ -82,7 +82,8 @@ private:
             if (!self.has_stream_ || !self.is_listening()) return;
             if (started_here || self.exit_handlers_++ < most_handlers)
                 os::at_exit(self.before_teardown_);
-            if (os::on_windows) return;  // this runs under the loader's lock
+            // Other threads' own objects may hold events. On Windows the loader's lock is held.
+            if (started_here || os::on_windows) return;
             guarded([&] {
                 const os::lock held(self.session_.mutex);
                 self.known_.streams.poll_all(4);

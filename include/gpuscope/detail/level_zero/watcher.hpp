@@ -4,6 +4,7 @@
 
 #include "call_tracer.hpp"
 #include "metric_stream.hpp"
+#include "own_threads.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 namespace level_zero {
@@ -60,16 +61,11 @@ public:
     /// After this it makes no vendor call.
     GPUSCOPE_COLD void close() {
         ending_ = true;
-        {
-            const os::lock collecting(collect_mutex_);
-            const os::lock held(session_.mutex);
-            closed_ = true;
-            for (device* each = session_.devices; each; each = each->next) {
-                if (each->metrics) each->metrics->close();
-            }
-        }
-        // As a thread ends it runs code of the layer's, which must not be gone by then.
-        for (os::deadline end(10 * step); thread_runs_ && end.wait();) {
+        const os::lock collecting(collect_mutex_);
+        const os::lock held(session_.mutex);
+        closed_ = true;
+        for (device* each = session_.devices; each; each = each->next) {
+            if (each->metrics) each->metrics->close();
         }
     }
 
@@ -81,15 +77,20 @@ public:
         return outcomes;
     }
 
+    own_threads threads;
+
 private:
     static constexpr i64 step = 10 * millisecond;
     static constexpr i64 day = 86400 * second;
 
     /// Ends when there has been no work for a while, so that it cannot keep the process alive.
     GPUSCOPE_COLD void watch() {
+        threads.enrol();
         u64 turn = 0;
+        u32 steps = 0;
         for (i64 collected = os::steady_ns(), busy = collected; !ending_;) {
             os::sleep_ns(step);
+            if (++steps % 128 == 0 && os::is_last_thread()) break;
             const i64 now = os::steady_ns();
             if (now - collected >= interval_) {
                 collected = now;

@@ -150,6 +150,10 @@ private:
             record.start_ns = static_cast<u64>(start);
             record.end_ns = static_cast<u64>(end);
         }
+        if (from.blind_since && from.in_order && event.work.turn > from.blind_turn) {
+            note_blind_time(from, start);
+            from.blind_since = 0;
+        }
         if (!event.previous) {
             from.last_start = start;
             from.last_end = end;

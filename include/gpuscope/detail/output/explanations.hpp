@@ -82,7 +82,8 @@ GPUSCOPE_COLD inline void print_launches(page& out, const char* label, list<laun
 GPUSCOPE_COLD inline text describe_error(page& out, const error_row& error) {
     const bool caught_by_sync = error.kind == "fault" && error.kernel;
     return out.format(
-        "{}{} returned {}{} in {}{}{}",
+        error.backend == "level_zero" ? "{}{} returned {:#x}{} in {}{}{}"
+                                      : "{}{} returned {}{} in {}{}{}",
         {caught_by_sync ? "the wait after " : "", error.call, error.code,
          error.code_name.empty() ? text() : out.format(" ({})", {error.code_name}),
          out.fit(out.scope_path(error.path), 60), out.location(error.file, error.line),
