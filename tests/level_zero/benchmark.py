@@ -39,6 +39,7 @@ def main() -> None:
         ours, empty = (min(each[column] for each in rounds) for column in (0, 1))
         name = f"loader 1.{loader.release}" if loader.folder else "system's loader"
         show(f"Level Zero launch / empty callbacks, {name}", ours, empty, "ns", 2)
+        show("  What gpuscope adds to them / empty callbacks", ours - empty, empty, "ns", 2)
     few, many = (measure(intel.SYSTEM_LOADER, n, True)[1] / 1024 for n in (1_000_000, 10_000_000))
     show("Memory after ten million launches / one million", many, few, "MB", 1.05)
 

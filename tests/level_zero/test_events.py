@@ -163,6 +163,16 @@ class OurCallsFail(intel.Case):
                     self.assertEqual(times(result, name), (3, count, count * ns or None))
                 self.assert_reason(result, KERNELS, "records.lost", f"{call} returned 0x70000002")
 
+    def test_more_work_in_flight_than_we_have_events(self) -> None:
+        result = run(
+            f"""{SETUP} kernel brief 2; barrier now wait=gate; repeat 66000 {{ launch now brief }}
+            EventHostSignal gate; {WAIT} launch now a; {WAIT}""",
+            compare=False,
+        )
+        self.assertEqual(times(result, "brief"), (66000, 65536, 65536 * 2 * US))
+        self.assertEqual(times(result, "a"), (1, 1, 40 * US))
+        self.assert_reason(result, KERNELS, "records.lost", "could get no event")
+
     def test_a_reset_or_a_name(self) -> None:
         result = run(
             f"{SETUP} launch recorded a; CommandListClose recorded; repeat 3 {{ {EXECUTE} }}",

@@ -24,6 +24,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "../newer_api.hpp"
@@ -197,5 +198,6 @@ ze_result_t create_counter_event(ze_context_handle_t, ze_device_handle_t, const 
 
 }  // namespace stand_in
 
-#define TABLE(name, type) \
-    extern "C" ze_result_t name([[maybe_unused]] ze_api_version_t version, type* table)
+#define TABLE(name, type)                                                  \
+    extern "C" ze_result_t name([[maybe_unused]] ze_api_version_t version, \
+                                std::add_pointer_t<type> table)

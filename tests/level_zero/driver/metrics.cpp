@@ -109,7 +109,7 @@ raw_report make_report(streamer& from) {
     }
     // On Alchemist the stamp's 32 bits count at twice the device's rate.
     static const unsigned bits = word("generation") == "alchemist" ? 31 : 32;
-    static const auto hertz = static_cast<double>(number("hertz", 12'500'000) / 1000 * 1000);
+    static const auto hertz = static_cast<double>(number("hertz", 12'500'000));
     static const auto skew = static_cast<double>(number("stamp_skew"));
     report.values[stamp] = static_cast<double>(visible(end, bits)) * 1e9 / hertz + skew;
     static const std::int64_t bad_every = number("bad_every");

@@ -17,7 +17,7 @@ public:
     bookkeeper(session& owner, tracker& known) : session_(owner), known_(known) {}
 
     /// Objects are forgotten before the call, since another thread may get the handle right after.
-    GPUSCOPE_NOINLINE void before(role does, arguments args, pool_request& pool) {
+    GPUSCOPE_COLD void before(role does, arguments args, pool_request& pool) {
         const os::lock held(session_.mutex);
         handle subject = args.at(0);
         switch (does) {
@@ -40,7 +40,7 @@ public:
         }
     }
 
-    GPUSCOPE_NOINLINE void after_setting_group_size(arguments args) {
+    GPUSCOPE_COLD void after_setting_group_size(arguments args) {
         const os::lock held(session_.mutex);
         known_.describer.facts_of(args.at(0)).block = {args.at<u32>(1), args.at<u32>(2),
                                                        args.at<u32>(3)};

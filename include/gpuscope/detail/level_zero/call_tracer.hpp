@@ -108,8 +108,8 @@ private:
         if (target->synchronous) call.began = events_.begin_wait();
     }
 
-    GPUSCOPE_NOINLINE void leave_wait(role does, arguments args, result returned,
-                                      const call_state& call) {
+    GPUSCOPE_COLD void leave_wait(role does, arguments args, result returned,
+                                  const call_state& call) {
         const bool only_asks =
             does == role::poll_fence || (does != role::wait_for_device && args.at<u64>(1) == 0);
         // The wait ends here, however long reading takes.

@@ -68,7 +68,7 @@ public:
     /// A metric report is stamped in nanoseconds, from 32 bits or more of a clock that runs at up
     /// to four times the device's rate. Its frequency is a round number, which the device's
     /// properties only approach.
-    GPUSCOPE_NOINLINE i64 report_to_host(double ns, i64 now) const {
+    GPUSCOPE_COLD i64 report_to_host(double ns, i64 now) const {
         const auto kilohertz = static_cast<double>(rounded(1e6 / ns_per_tick_));
         return place(static_cast<u64>(rounded(ns * kilohertz / 1e6)), mask_ & 0x3fffffffU, now);
     }

@@ -14,7 +14,8 @@ public:
     /// Reports wait here until all the work that they could overlap has been read.
     static constexpr size_t max_waiting = 65536;
 
-    metric_stream(session& owner, const device& on) : session_(owner), api_(owner.api), on_(on) {
+    GPUSCOPE_COLD metric_stream(session& owner, const device& on)
+        : session_(owner), api_(owner.api), on_(on) {
         facts_.device = on.index;
     }
 
@@ -168,8 +169,8 @@ private:
         }
     }
 
-    GPUSCOPE_NOINLINE void keep_report(const typed_value* values, u32 tiles,
-                                       const device_clock& clock, i64 now) {
+    GPUSCOPE_COLD void keep_report(const typed_value* values, u32 tiles, const device_clock& clock,
+                                   i64 now) {
         ++facts_.reports;
         if (waiting_ == max_waiting) {
             facts_.overflowed = true;

@@ -178,7 +178,7 @@ struct fence_facts {
 /// were alive at once.
 class spares {
 public:
-    GPUSCOPE_NOINLINE void* take(arena& memory, size_t size) {
+    GPUSCOPE_COLD void* take(arena& memory, size_t size) {
         link* const taken = first_;
         if (!taken) return memory.allocate(size < sizeof(link) ? sizeof(link) : size);
         first_ = taken->next;
@@ -207,7 +207,7 @@ public:
 
 protected:
     /// Launches in a row mostly name the same objects.
-    void* look_up(handle id) const {
+    GPUSCOPE_NOINLINE void* look_up(handle id) const {
         if (!latest_ || id != latest_id_) latest_ = index_.find(key_of(latest_id_ = id));
         return latest_;
     }

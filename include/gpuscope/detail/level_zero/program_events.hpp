@@ -54,14 +54,14 @@ public:
     }
 
     /// Something other than timed work is about to signal it.
-    GPUSCOPE_NOINLINE void before_other_signal(handle id) {
+    GPUSCOPE_COLD void before_other_signal(handle id) {
         tracked_event* const event = find(id);
         if (!event) return;
         reader_.read_or_lose(*event);
         event->contested = event->kind == event_kind::timed;
     }
 
-    GPUSCOPE_NOINLINE void before_host_reset(handle id) {
+    GPUSCOPE_COLD void before_host_reset(handle id) {
         tracked_event* const event = find(id);
         if (!event || event->kind != event_kind::timed) return;
         reader_.read_or_lose(*event);

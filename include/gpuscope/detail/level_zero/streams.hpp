@@ -70,7 +70,7 @@ public:
         }
     }
 
-    GPUSCOPE_NOINLINE command& record(stream& list, const command& appended) {
+    GPUSCOPE_COLD command& record(stream& list, const command& appended) {
         auto* const kept =
             new (spare_commands_.take(session_.memory, sizeof(command))) command(appended);
         kept->next = nullptr;
@@ -80,12 +80,12 @@ public:
         return *(list.last_command = kept);
     }
 
-    tracked_event* take_event(stream& target) {
+    GPUSCOPE_NOINLINE tracked_event* take_event(stream& target) {
         if (target.stock->must_grow()) poll_all(1);
         return own_.take(*target.stock);
     }
 
-    GPUSCOPE_NOINLINE void poll_all(u32 patience) {
+    GPUSCOPE_COLD void poll_all(u32 patience) {
         for (stream* each = first_; each; each = each->next) reader_.poll(*each, patience);
     }
 

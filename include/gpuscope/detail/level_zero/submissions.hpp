@@ -183,7 +183,8 @@ private:
         }
     }
 
-    void submit(const command& run, submission& call, scope_path* made_in = nullptr) {
+    GPUSCOPE_NOINLINE void submit(const command& run, submission& call,
+                                  scope_path* made_in = nullptr) {
         const tracked_event* const event = known_.streams.submit(*call.target, run, made_in);
         if (event && run.record.symbol && session_.events.wants_sync(run.record.symbol))
             call.sync_turn = event->work.turn;
@@ -191,7 +192,7 @@ private:
 
     /// The command will wipe its event on the device, perhaps before we have read it. So the device
     /// copies the timestamps first. None of this waits for an event, and so none of it can hang.
-    GPUSCOPE_NOINLINE void save_timestamps(stream& target, command& next) {
+    GPUSCOPE_COLD void save_timestamps(stream& target, command& next) {
         tracked_event* const event = known_.theirs.find(next.event);
         if (!event || !event->times_work || target.changeable) return;
         if (target.is_regular_list) {
@@ -242,7 +243,7 @@ private:
     /// The list is in order, so a signal after the work is as good as one from it. If none can be
     /// appended, the work must be over before the program goes on: a counter-based event that
     /// nothing new signals counts as signalled.
-    GPUSCOPE_NOINLINE void settle_debt(const submission& call) {
+    GPUSCOPE_COLD void settle_debt(const submission& call) {
         handle list = call.target->id;
         for (const i64 end = os::steady_ns() + backend::stop_limit;;) {
             if (call.replaced) {

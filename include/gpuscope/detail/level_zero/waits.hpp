@@ -11,7 +11,7 @@ public:
     wait_tracer(session& owner, tracker& known) : session_(owner), known_(known) {}
 
     /// The latest turn that a success will prove finished. Other threads may queue more meanwhile.
-    GPUSCOPE_NOINLINE u64 turn_awaited(role does, handle subject) {
+    GPUSCOPE_COLD u64 turn_awaited(role does, handle subject) {
         const os::lock held(session_.mutex);
         const stream* target = nullptr;
         if (does == role::wait_for_stream) target = known_.streams.find(subject);
@@ -23,7 +23,7 @@ public:
     }
 
     /// After a success. Returns the queue that is now known to be empty, if any.
-    GPUSCOPE_NOINLINE maybe<abi::queue_key> finish(role does, handle subject, u64 turn) {
+    GPUSCOPE_COLD maybe<abi::queue_key> finish(role does, handle subject, u64 turn) {
         const os::lock held(session_.mutex);
         if (does == role::wait_for_event) return finish_event(subject, turn);
         if (does == role::wait_for_device) {
@@ -43,7 +43,7 @@ public:
     }
 
 private:
-    maybe<abi::queue_key> finish_event(handle id, u64 turn) {
+    GPUSCOPE_COLD maybe<abi::queue_key> finish_event(handle id, u64 turn) {
         tracked_event* const event = known_.theirs.find(id);
         stream* const target = event ? event->queued_on : nullptr;
         // It may be a barrier's event, or one whose work has an event of ours.

@@ -26,7 +26,7 @@ public:
         ++pending_;
     }
 
-    void unlink(tracked_event& event) {
+    GPUSCOPE_NOINLINE void unlink(tracked_event& event) {
         stream& from = *event.queued_on;
         (event.previous ? event.previous->next : from.first) = event.next;
         (event.next ? event.next->previous : from.last) = event.previous;
@@ -51,7 +51,7 @@ public:
     }
 
     /// Everything up to `turn` is known to be done.
-    GPUSCOPE_NOINLINE void drain(stream& from, u64 turn) {
+    GPUSCOPE_COLD void drain(stream& from, u64 turn) {
         const i64 now = os::raw_steady_ns();
         while (from.first && from.first->work.turn <= turn) {
             if (!try_read(*from.first, true, now)) give_up(*from.first, never_signalled);
@@ -94,7 +94,7 @@ public:
     }
 
     /// The event is about to lose its timestamps, or to be destroyed.
-    void read_or_lose(tracked_event& event) {
+    GPUSCOPE_NOINLINE void read_or_lose(tracked_event& event) {
         if (event.queued_on && !try_read(event, false, os::raw_steady_ns()))
             give_up(event, overwritten);
     }
