@@ -4,6 +4,9 @@
 # shellcheck disable=SC2034
 build_packages=(g++ cmake ninja-build libfmt-dev libcli11-dev nlohmann-json3-dev
   opencl-c-headers ocl-icd-opencl-dev pocl-opencl-icd)
+# shellcheck disable=SC2034
+test_packages=(clang doctest-dev git intel-opencl-icd libze-dev pkg-config python3 python3-dev
+  python3-jsonschema)
 
 # Installs those of the named Debian packages that are missing, or says which to install.
 need_packages() {
@@ -38,8 +41,29 @@ want_version() {
     return
   fi
   echo "Fetching from conda-forge: $*" >&2
-  micromamba create -q -y --no-deps -c conda-forge -p "$PWD/$folder" "$@" >/dev/null ||
+  micromamba create -q -y -c conda-forge -p "$PWD/$folder" "$@" >/dev/null ||
     rm -rf "$folder"
+}
+
+want_cupti() {
+  command -v nvcc >/dev/null || return 0
+  want_version "cupti-$1" --no-deps "cuda-cupti=$1" "cuda-cupti-dev=$1"
+}
+
+want_usual_versions() {
+  want_cupti 13.2
+  want_version fmt-12 --no-deps fmt=12
+}
+
+want_all_versions() {
+  local version engine=build/versions/trace-engine
+  for version in 12.1 12.6 12.9 13.1; do want_cupti $version; done
+  for version in 10 11; do want_version fmt-$version --no-deps fmt=$version; done
+  for version in 1.9.9 1.21.2 1.33.1; do want_version level-zero-$version level-zero=$version; done
+  want_version dpcpp dpcpp_impl_linux-64=2025.3
+  if [[ ! -d $engine ]] && command -v npm >/dev/null; then
+    npm install --silent --ignore-scripts --prefix $engine @paulirish/trace_engine@0.0.71
+  fi
 }
 
 # Sets Wine up in the given build folder, and keeps its server running until this script ends.

@@ -2,7 +2,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
-#include <gpuscope/detail/base/guard.hpp>
+#include <gpuscope/detail/platform/guard.hpp>
 #include <new>
 
 void* operator new(std::size_t size) {

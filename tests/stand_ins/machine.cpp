@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +12,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 
 namespace {
 
@@ -81,4 +83,12 @@ extern "C" int glob(const char* pattern, int flags, int (*on_error)(const char*,
                     glob_t* matches) noexcept {
     return real<int(const char*, int, int (*)(const char*, int), glob_t*)>("glob")(
         staged_path(pattern).get(), flags, on_error, matches);
+}
+
+/// STAND_IN_CLOCK_STEP moves the time of day by that many seconds.
+extern "C" int clock_gettime(clockid_t clock, timespec* now) noexcept {
+    const long result = syscall(SYS_clock_gettime, clock, now);
+    const char* const step = clock == CLOCK_REALTIME ? std::getenv("STAND_IN_CLOCK_STEP") : nullptr;
+    if (step) now->tv_sec += std::atol(step);
+    return static_cast<int>(result);
 }

@@ -46,7 +46,7 @@ TEST_CASE("busy time is exact for records shuffled within the window") {
     const timeline::charging to{no_lead_ups, 1};
     for (const auto& [start, end] : work) {
         if (time.is_full()) time.settle(to);
-        time.add(memory, start, end, true, {&scope, start});
+        time.add(memory, start, end, true, {&scope}, start);
     }
     CHECK(time.sums(to).all.ns == expected);
     CHECK(time.span_ns() == reached - 1);
@@ -54,7 +54,7 @@ TEST_CASE("busy time is exact for records shuffled within the window") {
     CHECK(!time.estimated());
 
     if (time.is_full()) time.settle(to);
-    time.add(memory, 5, 6, true, {&scope});
+    time.add(memory, 5, 6, true, {&scope}, 0);
     CHECK(time.estimated());
 }
 
@@ -81,23 +81,23 @@ TEST_CASE("a gap is cut by the innermost scope, and too many cuts go to the one 
 }
 
 TEST_CASE("the ledger remembers by launches, not by ids") {
-    scope_path early, late, unknown;
+    scope_path early, late;
     launch_ledger ledger;
-    ledger.add(7, {&early});  // its record is slow to come
-    ledger.add(8, {&early});
-    CHECK(ledger.claim(8, &unknown).path == &early);
+    ledger.add(7, &early);  // its record is slow to come
+    ledger.add(8, &early);
+    CHECK(ledger.claim(8)->path == &early);
     for (u64 i = 1; i < launch_ledger::window; ++i) {
-        ledger.add(1000 * i + 7, {&late});
-        ledger.claim(1000 * i + 7, &unknown);
+        ledger.add(1000 * i + 7, &late);
+        ledger.claim(1000 * i + 7);
     }
-    CHECK(ledger.claim(8, &unknown).path == &early);
+    CHECK(ledger.claim(8)->path == &early);
     CHECK(ledger.awaited() == 1);
-    ledger.add(9, {&late});
+    ledger.add(9, &late);
     ledger.waive(9);
-    CHECK(ledger.claim(8, &unknown).path == &unknown);
-    CHECK(ledger.claim(7, &unknown).path == &early);
+    CHECK(!ledger.claim(8));
+    CHECK(ledger.claim(7)->path == &early);
     CHECK(ledger.awaited() == 0);
 
-    ledger.add(1007, {&early});  // ids have wrapped
-    CHECK(ledger.claim(1007, &unknown).path == &early);
+    ledger.add(1007, &early);  // ids have wrapped
+    CHECK(ledger.claim(1007)->path == &early);
 }

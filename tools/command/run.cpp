@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
-#include <gpuscope/detail/base/guard.hpp>
 #include <gpuscope/detail/core/settings.hpp>
+#include <gpuscope/detail/platform/guard.hpp>
 #include <gpuscope/detail/platform/process.hpp>
 #include <gpuscope/detail/platform/slot.hpp>
 #include <random>

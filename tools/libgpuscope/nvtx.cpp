@@ -1,7 +1,7 @@
 // NVTX ranges as scopes. Each module that uses NVTX asks the library that NVTX_INJECTION64_PATH
 // names to fill in its functions.
 #include <filesystem>
-#include <gpuscope/detail/base/guard.hpp>
+#include <gpuscope/detail/platform/guard.hpp>
 #include <mutex>
 #include <string>
 #include <unordered_set>

@@ -7,7 +7,7 @@
 
 #include <cstdint>
 #include <cstring>
-#include <gpuscope/detail/base/guard.hpp>
+#include <gpuscope/detail/platform/guard.hpp>
 
 #include "library.hpp"
 

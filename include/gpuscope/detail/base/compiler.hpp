@@ -3,8 +3,8 @@
 
 #include "../../version.hpp"
 
-// nvcc's device passes parse host code only to throw it away, so they get no runtime.
-#if defined(GPUSCOPE_DISABLE) || defined(__CUDA_ARCH__)
+// nvcc's and SYCL's device passes parse host code only to throw it away, so they get no runtime.
+#if defined(GPUSCOPE_DISABLE) || defined(__CUDA_ARCH__) || defined(__SYCL_DEVICE_ONLY__)
 #define GPUSCOPE_DETAIL_ACTIVE 0
 #else
 #define GPUSCOPE_DETAIL_ACTIVE 1

@@ -14,6 +14,8 @@ struct backend_status {
     /// Why kernel times are missing, wholly or in part.
     maybe<reason> problem;
     text note;
+    /// Times on the device cannot be compared with one another, though durations hold.
+    bool clock_was_stepped = false;
     /// So much work went untimed that what looks like idle time may not be.
     bool untimed_work_hides_gaps = false;
     /// Rows for the `counters` capability, with `state`, `reason`, `note` and `device` set.
@@ -40,6 +42,10 @@ public:
     virtual void stop(bool detach) = 0;
     /// Makes no vendor call.
     virtual backend_status status(arena& memory) = 0;
+
+    /// Whether the program has yet to start the vendor's software, so that a forked child still
+    /// can.
+    virtual bool is_dormant() const = 0;
 
     channel events;
 

@@ -27,27 +27,30 @@ public:
     /// Returns how many launches there have been. `made_in` is for one that a runtime held back.
     GPUSCOPE_NOINLINE u64 launched(const abi::launch_event& event, scope_path* made_in = nullptr) {
         scope_path& path = made_in ? *made_in : core.scopes.current();
-        launch_origin origin{core.paused() ? nullptr : &path, static_cast<i64>(event.queued_ns)};
-        origin.sampled = event.sampled;
-        lead_up trail;
-        core.scopes.trace_lead_up_to_launch(trail);
-        if (trail.count && origin.path) {
-            const os::lock held(core.totals_mutex);
-            origin.lead_up_ticket = totals->keep(trail);
-        }
+        const bool counts = !core.paused();
+        const u32 ticket = core.scopes.note_launch(event.queued_ns) && counts ? keep_lead_up() : 0;
+        if (core.trace && counts) trace_launch(event);
 
-        const os::lock held(launches_mutex);
-        origin.disturbed = core.disturbances() != disturbances_seen_;
-        disturbances_seen_ = core.disturbances();
-        if (event.symbol) {
-            const kernel_symbol& kernel = symbols_.intern(event.symbol);
-            origin.is_first = !kernel.was_launched;
-            if (origin.is_first) kernel.was_launched = true;
-            recent.add(event, kernel, path, ledger.count() + 1);
+        u64 count = 0;
+        {
+            const os::lock held(launches_mutex);
+            const kernel_symbol* const kernel =
+                event.symbol ? &symbols_.intern(event.symbol) : nullptr;
+            launch_origin& origin = ledger.add(event.id, counts ? &path : nullptr);
+            const u64 disturbances = core.disturbances();
+            origin.queued_ns = static_cast<i64>(event.queued_ns);
+            origin.lead_up_ticket = ticket;
+            origin.is_first = kernel && !kernel->was_launched;
+            origin.disturbed = disturbances != disturbances_seen_;
+            origin.sampled = event.sampled;
+            disturbances_seen_ = disturbances;
+            count = ledger.count();
+            launch_count_.store(count, std::memory_order_relaxed);
+            if (origin.is_first) kernel->was_launched = true;
+            if (kernel) recent.add(event, *kernel, path, count);
         }
-        ledger.add(event.id, origin);
-        launch_count_.store(ledger.count(), std::memory_order_relaxed);
-        return ledger.count();
+        if (count == 1) core.listener.on_activity();
+        return count;
     }
 
     /// The launch may rightly yield no record.
@@ -62,21 +65,40 @@ public:
         if (launch_note* const note = recent.find(launch_id)) note->refused = true;
     }
 
-    /// Returns the scope that it was charged to; null when it is left out.
-    GPUSCOPE_NOINLINE const scope_path* recorded(const abi::work_record& record) {
+    /// Records are best passed this many at a time: that spreads the cost of the locks, and holds a
+    /// launching thread up for less than a launch takes.
+    static constexpr size_t batch_size = 32;
+
+    /// Returns the scope that the last was charged to; null when it is left out.
+    GPUSCOPE_NOINLINE const scope_path* recorded(const abi::work_record* records, size_t count) {
         const os::lock totals_held(core.totals_mutex);
-        const kernel_symbol* kernel = nullptr;
-        launch_origin origin;
+        const launch_origin unknown{core.paused() ? nullptr : &core.scopes.root()};
+        struct claimed {
+            claimed() {}  // NOLINT(modernize-use-equals-default): spares filling in the origin
+            union {
+                launch_origin origin;
+            };
+            const kernel_symbol* kernel;
+        } claims[batch_size];
         {
             const os::lock held(launches_mutex);
-            origin = ledger.claim(record.launch_id, core.paused() ? nullptr : &core.scopes.root());
-            if (record.kind == abi::work_kind::kernel) {
-                kernel = &symbols_.intern(record.symbol ? record.symbol : "(unnamed)");
+            for (size_t i = 0; i < count; ++i) {
+                const launch_origin* const origin = ledger.claim(records[i].launch_id);
+                const char* const symbol = records[i].symbol ? records[i].symbol : "(unnamed)";
+                new (&claims[i].origin) launch_origin(origin ? *origin : unknown);
+                claims[i].kernel =
+                    records[i].kind == abi::work_kind::kernel ? &symbols_.intern(symbol) : nullptr;
             }
         }
-        if (origin.path) totals->add(record, kernel, origin);
-        return origin.path;
+        for (size_t i = 0; i < count; ++i) {
+            if (!claims[i].origin.path) continue;
+            totals->add(records[i], claims[i].kernel, claims[i].origin);
+            if (core.trace) trace_work(records[i], claims[i].kernel, claims[i].origin);
+        }
+        return count ? claims[count - 1].origin.path : nullptr;
     }
+
+    const scope_path* recorded(const abi::work_record& record) { return recorded(&record, 1); }
 
     GPUSCOPE_COLD void dropped(i64 count) {
         const os::lock held(core.totals_mutex);
@@ -174,7 +196,7 @@ public:
             if (!entry) return;
             added = *entry;
         }
-        core.on_new_error(*this, added);
+        core.listener.on_new_error(*this, added);
     }
 
     /// `uuid` is 16 bytes, or null.
@@ -194,27 +216,8 @@ public:
 
     /// Whether GPUSCOPE_FILTER lets through this launch by the calling thread.
     GPUSCOPE_COLD bool passes_filter(const char* symbol) {
-        if (core.options.filter.empty()) return true;
-        arena memory;
-        list<text> candidates;
-        if (symbol) {
-            const text kernel = symbol_of(symbol).name;
-            const text function = starts_with(kernel, "void ") ? slice(kernel, 5) : kernel;
-            const text bare = slice(function, 0, function.view().find_first_of("<("));
-            memory.append(candidates, kernel);
-            memory.append(candidates, memory.copy(bare));
-            memory.append(candidates, memory.copy(slice(bare, bare.view().rfind(':') + 1)));
-        }
-        for (const scope_path* at = &core.scopes.current(); at->depth; at = at->parent) {
-            memory.append(candidates, memory.copy(at->name->value));
-            memory.append(candidates, memory.join(at->names(memory), "/"));
-        }
-        for (const text glob : core.options.filter) {
-            for (const text candidate : candidates) {
-                if (os::matches_glob(glob.data(), candidate.data())) return true;
-            }
-        }
-        return false;
+        return !core.wanted.is_set() ||
+               core.wanted.passes(core.scopes.current(), symbol ? &symbol_of(symbol) : nullptr);
     }
 
     /// Launches whose record has neither come nor been dropped.
@@ -226,6 +229,11 @@ public:
     GPUSCOPE_COLD i64 outstanding_with_totals_locked() {
         const os::lock held(launches_mutex);
         return ledger.awaited() > totals->dropped ? ledger.awaited() - totals->dropped : 0;
+    }
+
+    GPUSCOPE_COLD i64 dropped_with_totals_locked() {
+        const os::lock held(launches_mutex);
+        return ledger.missed_among(totals->dropped);
     }
 
     bool saw_launch() const { return launch_count_.load(std::memory_order_relaxed) != 0; }
@@ -255,6 +263,43 @@ public:
     error_log errors;
 
 private:
+    GPUSCOPE_NOINLINE u32 keep_lead_up() {
+        lead_up trail;
+        core.scopes.trace_lead_up_to_launch(trail);
+        if (!trail.count) return 0;
+        const os::lock held(core.totals_mutex);
+        return totals->keep(trail);
+    }
+
+    GPUSCOPE_COLD trace_event trace_event_now(trace_event::kinds kind) const {
+        trace_event traced;
+        traced.kind = kind;
+        traced.backend = &name;
+        traced.ticks = core.scopes.clock().now();
+        return traced;
+    }
+
+    GPUSCOPE_COLD void trace_launch(const abi::launch_event& event) {
+        static thread_local const u32 thread = os::thread_id();
+        trace_event traced = trace_event_now(trace_event::kinds::launch);
+        traced.thread = thread;
+        traced.record.launch_id = event.id;
+        traced.record.queued_ns = event.queued_ns;
+        traced.record.stream = event.queue.stream;
+        core.trace->queue.add(traced);
+    }
+
+    GPUSCOPE_COLD void trace_work(const abi::work_record& record, const kernel_symbol* kernel,
+                                  const launch_origin& origin) {
+        if (!is_timed(record) || origin.sampled || !core.wanted.passes(*origin.path, kernel))
+            return;
+        trace_event traced = trace_event_now(trace_event::kinds::work);
+        traced.path = origin.path;
+        traced.kernel = kernel;
+        traced.record = record;
+        core.trace->queue.add(traced);
+    }
+
     u64 ticks_since(abi::wait_mark mark) const {
         return os::ticks_between(mark.ticks, core.scopes.clock().now());
     }
@@ -269,12 +314,13 @@ inline void collector::reset() {
     const scope_timer::reading tree(scopes);
     const os::lock totals_held(totals_mutex);
     waiting.ns = 0;
+    restart_trace(scopes.clock().now());
     for (channel* const each : channels) {
         auto* const fresh = new work_totals(scopes.clock());
+        const os::lock held(each->launches_mutex);
+        each->ledger.reset(each->totals->dropped);
         delete each->totals;
         each->totals = fresh;
-        const os::lock held(each->launches_mutex);
-        each->ledger.reset();
     }
     for (scope_path* path = &scopes.root(); path; path = path->next_in_tree()) {
         path->work = {};

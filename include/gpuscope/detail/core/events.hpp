@@ -53,6 +53,12 @@ enum class copy_direction : std::uint8_t {
     peer_to_peer
 };
 
+constexpr const char* name_of(copy_direction direction) {
+    constexpr const char* names[] = {"unknown",          "host_to_device", "device_to_host",
+                                     "device_to_device", "host_to_host",   "peer_to_peer"};
+    return names[static_cast<std::size_t>(direction)];
+}
+
 /// Work that a device ran. It is untimed when `start_ns` is 0 or after `end_ns`.
 struct work_record {
     std::uint64_t launch_id = 0;
@@ -68,6 +74,8 @@ struct work_record {
     /// When it was launched and when this record was delivered, on the same clock; 0 when unknown.
     std::uint64_t queued_ns = 0;
     std::uint64_t delivered_ns = 0;
+    /// The vendor's number for its stream; 0 to take the launch's.
+    std::uint64_t stream = 0;
 };
 
 /// Taken as a synchronising call begins.

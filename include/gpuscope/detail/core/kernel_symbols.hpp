@@ -46,6 +46,9 @@ private:
         found = &memory_.make<kernel_symbol>();
         found->symbol = memory_.copy(symbol);
         found->name = os::demangle(memory_, found->symbol);
+        // SYCL names a kernel by the type information of a class.
+        if (starts_with(found->name, "typeinfo name for "))
+            found->name = after(found->name, " for ");
         found->name_hash = hash_bytes(found->name.data(), found->name.size());
         by_text_.set(key, found);
         bytes_ += symbol.size() + found->name.size();

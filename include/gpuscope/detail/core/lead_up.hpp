@@ -49,27 +49,29 @@ GPUSCOPE_NOINLINE inline void trace_lead_up(list<scope_span> spans, u64 since, u
 /// Keeps lead-ups until their launches' records have been put in order.
 class lead_up_store {
 public:
-    static constexpr u64 capacity = 262144;
+    static constexpr u32 capacity = 131072;
 
     /// A ticket for `charge`; never 0.
-    GPUSCOPE_NOINLINE u64 add(arena& memory, const lead_up& trail) {
-        if (!ring_)
-            ring_ = static_cast<lead_up_step*>(memory.allocate(capacity * sizeof(lead_up_step)));
-        const u64 ticket = written_ << count_bits | trail.count;
+    GPUSCOPE_NOINLINE u32 add(arena& memory, const lead_up& trail) {
+        constexpr size_t size = capacity * sizeof(lead_up_step);
+        // All at once, so that memory does not seem to leak as the ring fills.
+        if (!ring_) ring_ = static_cast<lead_up_step*>(std::memset(memory.allocate(size), 0, size));
+        const u32 ticket = written_ << count_bits | static_cast<u32>(trail.count);
         for (size_t i = 0; i < trail.count; ++i) ring_[written_++ % capacity] = trail.steps[i];
         return ticket;
     }
 
     /// Adds the `ns` just before a launch to `account` of the scopes that they were spent in. With
     /// ticket 0 that is the launch's own. False if the steps are gone, and it was charged instead.
-    GPUSCOPE_NOINLINE bool charge(u64 ticket, scope_path& launched_in, i64 ns, double ns_per_tick,
+    GPUSCOPE_NOINLINE bool charge(u32 ticket, scope_path& launched_in, i64 ns, double ns_per_tick,
                                   i64 scope_work::*account) const {
-        const u64 first = ticket >> count_bits;
-        const u64 count = ticket - (first << count_bits);
-        const bool kept = first + count <= written_ && written_ - first <= capacity;
+        const u32 first = ticket >> count_bits;
+        const u32 count = ticket - (first << count_bits);
+        const u32 age = (written_ - first) & (~0U >> count_bits);
+        const bool kept = count <= age && age <= capacity;
         scope_path* oldest = &launched_in;
         i64 charged = 0;
-        for (u64 at = first; kept && at < first + count && charged < ns; ++at) {
+        for (u32 at = first; kept && at < first + count && charged < ns; ++at) {
             const lead_up_step& step = ring_[at % capacity];
             const auto reach =
                 static_cast<i64>(static_cast<double>(step.ticks_before) * ns_per_tick);
@@ -83,10 +85,10 @@ public:
     }
 
 private:
-    static constexpr u32 count_bits = 8;
+    static constexpr u32 count_bits = 5;
 
     lead_up_step* ring_ = nullptr;
-    u64 written_ = 0;
+    u32 written_ = 0;
 };
 
 GPUSCOPE_END_DETAIL

@@ -32,7 +32,14 @@ public:
 
     void add(const abi::launch_event& event, const kernel_symbol& kernel, const scope_path& path,
              u64 number) {
-        ring_[count_++ % capacity] = {&kernel, &path, event.shape, event.queue, event.id, number};
+        launch_note& note = ring_[count_++ % capacity];
+        note.kernel = &kernel;
+        note.path = &path;
+        note.shape = event.shape;
+        note.queue = event.queue;
+        note.id = event.id;
+        note.number = number;
+        note.settled = note.refused = false;
     }
 
     GPUSCOPE_COLD launch_note* find(u64 id) {

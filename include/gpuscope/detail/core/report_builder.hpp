@@ -54,6 +54,8 @@ private:
         const size_t first_device = values_.devices.size();
         for (device_totals* device = events.totals->devices(); device; device = device->next) {
             add_device(events, *device, reads_counters(status, device->index));
+            if (status.clock_was_stepped)
+                withdraw_timeline(values_.devices.items[values_.devices.size() - 1]);
         }
         for (size_t id = first_device;
              status.untimed_work_hides_gaps && id < values_.devices.size(); ++id) {
@@ -63,7 +65,7 @@ private:
         const bool measured = values_.devices.size() > first_device;
 
         const i64 outstanding = events.outstanding_with_totals_locked();
-        const lost_counts lost{events.totals->dropped, events.totals->untimed,
+        const lost_counts lost{events.dropped_with_totals_locked(), events.totals->untimed,
                                values_.complete ? outstanding : 0,
                                values_.complete ? 0 : outstanding};
         values_.lost.dropped += lost.dropped;
@@ -175,13 +177,22 @@ private:
                                  : samples ? samples->obstacle
                                            : "launched only by graphs, which are left alone";
         }
-        constexpr const char* directions[copy_direction_count] = {
-            "unknown",          "host_to_device", "device_to_host",
-            "device_to_device", "host_to_host",   "peer_to_peer"};
+
         for (size_t i = 0; i < copy_direction_count; ++i) {
-            append_transfer_row(memory_, values_.copies, id, directions[i], device.copies[i]);
+            append_transfer_row(memory_, values_.copies, id,
+                                name_of(static_cast<abi::copy_direction>(i)), device.copies[i]);
         }
         append_transfer_row(memory_, values_.memsets, id, "", device.memsets);
+    }
+
+    GPUSCOPE_COLD void withdraw_timeline(device_row& row) {
+        row.span_ns = row.queue_delay_ns = {};
+        row.idle = {};
+        row.estimated = idle_is_unknown_ = true;
+        memory_.append(
+            values_.notes,
+            "GPU {} has no span or idle time: the system's clock was stepped during the run.",
+            {row.id});
     }
 
     /// Returns whether one of them is a fault.

@@ -150,8 +150,8 @@ GPUSCOPE_COLD inline void append_transfer_row(arena& memory, list<transfer_row>&
     row.bytes = work.bytes;
     row.pageable_bytes = totals.pageable.bytes;
     row.pageable_ns = totals.pageable.total_ns;
-    row.small_count = totals.small.count;
-    row.small_ns = totals.small.total_ns;
+    row.small_count = totals.tiny.count;
+    row.small_ns = totals.tiny.total_ns;
 }
 
 /// Returns whether its idle time could be explained.

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <cstring>
 
-#include "../base/guard.hpp"
 #include "../base/runtime_table.hpp"
+#include "../platform/guard.hpp"
 #include "../platform/threads.hpp"
 #include "thread_scopes.hpp"
 
@@ -64,9 +64,11 @@ public:
 
     scope_path& current() noexcept { return this_thread ? *this_thread->innermost().path : root(); }
 
-    void trace_lead_up_to_launch(lead_up& trail) {
-        if (this_thread) this_thread->trace_lead_up_to_launch(clock_.now(), trail);
+    /// Whether the calling thread's previous launch was long enough ago to ask where it has been.
+    bool note_launch(u64 queued_ns) {
+        return this_thread && this_thread->note_launch(queued_ns, clock_);
     }
+    void trace_lead_up_to_launch(lead_up& trail) { this_thread->trace_lead_up_to_launch(trail); }
 
     void declare_work(double bytes, double flops) noexcept {
         if (!this_thread && !stopped() && !inside_gpuscope)

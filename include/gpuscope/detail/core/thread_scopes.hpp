@@ -124,12 +124,22 @@ public:
         for (size_t i = 1; i <= max_frames; ++i) trace_until(frames_[i], now);
     }
 
-    /// Where this thread has been since its previous launch. Left empty when that was a moment ago,
-    /// or all in the current scope.
-    GPUSCOPE_NOINLINE void trace_lead_up_to_launch(u64 now, lead_up& trail) {
-        const u64 since = last_launch_;
-        last_launch_ = now;
-        if (os::ticks_between(since, now) < 4 * least_span_) return;
+    /// Where the back end has read a clock already, ours is read only every so often.
+    bool note_launch(u64 queued_ns, const os::tick_clock& clock) {
+        constexpr u64 moment_ns = 20'000;
+        const bool just_launched = queued_ns && queued_ns - last_queued_ns_ < moment_ns;
+        last_queued_ns_ = queued_ns;
+        if (just_launched && queued_ns - clock_read_ns_ < moment_ns) return false;
+        clock_read_ns_ = queued_ns;
+        launch_before_ = last_launch_;
+        last_launch_ = clock.now();
+        return !just_launched && os::ticks_between(launch_before_, last_launch_) >= 4 * least_span_;
+    }
+
+    /// Where this thread has been since its previous launch; empty if all in the current scope.
+    GPUSCOPE_NOINLINE void trace_lead_up_to_launch(lead_up& trail) {
+        const u64 since = launch_before_;
+        const u64 now = last_launch_;
         const scope_path* const current = innermost().path;
         scope_span spans[max_frames + 1 + max_closed];
         size_t count = 0;
@@ -218,7 +228,10 @@ private:
     scope_frame frames_[max_frames + 1];
     scope_span closed_[max_closed] = {};
     size_t closed_count_ = 0;
+    u64 launch_before_ = 0;
     u64 last_launch_ = 0;
+    u64 last_queued_ns_ = 0;
+    u64 clock_read_ns_ = 0;
     scope_node* no_node_ = nullptr;
     size_t node_count_ = 0;
     scope_node root_;

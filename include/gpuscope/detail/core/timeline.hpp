@@ -13,13 +13,15 @@ struct launch_origin {
     scope_path* path = nullptr;
     /// On the device's clock; 0 when unknown.
     i64 queued_ns = 0;
-    u64 lead_up_ticket = 0;
+    u32 lead_up_ticket = 0;
     /// The kernel had never been launched, so the driver may have had to load or compile it.
     bool is_first = false;
     /// A pause, or a wait of gpuscope's own, came just before it.
     bool disturbed = false;
     /// It ran under the counters, which changes its timing.
     bool sampled = false;
+    /// Set by the timeline.
+    bool is_kernel = false;
 };
 
 struct timeline_sums {
@@ -57,7 +59,8 @@ public:
     bool is_full() const { return intervals_.count == window + batch; }
 
     /// Call `settle` first if it is full.
-    void add(arena& memory, i64 start, i64 end, bool is_kernel, const launch_origin& origin) {
+    void add(arena& memory, i64 start, i64 end, bool is_kernel, const launch_origin& origin,
+             i64 queued_ns) {
         if (empty()) {
             intervals_.items =
                 static_cast<interval*>(memory.allocate((window + batch) * sizeof(interval)));
@@ -72,8 +75,14 @@ public:
             if (end <= settled_until_) return;
             start = settled_until_;
         }
-        if (!intervals_.empty() && start < intervals_.back().start) sorted_ = false;
-        intervals_.items[intervals_.count++] = {start, end, origin, is_kernel};
+        if (start < last_start_ && start < unsorted_from_) unsorted_from_ = start;
+        if (start > last_start_) last_start_ = start;
+        interval& added = intervals_.items[intervals_.count++];
+        added.start = start;
+        added.end = end;
+        added.origin = origin;
+        added.origin.is_kernel = is_kernel;
+        added.origin.queued_ns = queued_ns;
     }
 
     /// Sums up the oldest records for good, and charges their gaps to each scope's `idle_ns`.
@@ -99,27 +108,34 @@ public:
 private:
     static constexpr size_t batch = window / 2;
     static constexpr i64 brief_gap_ns = 20'000;
+    static constexpr i64 sorted = INT64_MAX;
 
     struct interval {
         i64 start, end;
         launch_origin origin;
-        bool is_kernel;
     };
 
     static int by_start(const interval& a, const interval& b) {
         return larger_first(b.start, a.start);
     }
 
+    /// Only from the first record that another may have to go before.
+    GPUSCOPE_NOINLINE void sort() {
+        list<interval> rest = intervals_;
+        for (; rest[0].start < unsorted_from_; --rest.count) ++rest.items;
+        sort_rows<by_start>(rest);
+        unsorted_from_ = sorted;
+    }
+
     GPUSCOPE_NOINLINE void sweep(timeline_sums& total, size_t count, const charging& to,
                                  i64 scope_work::*account) {
-        if (!sorted_) sort_rows<by_start>(intervals_);
-        sorted_ = true;
+        if (unsorted_from_ != sorted) sort();
         for (const interval* next = intervals_.begin(); next != intervals_.begin() + count;
              ++next) {
             if (total.all.reached && next->start > total.all.reached)
                 explain_gap(total, *next, to, account);
             total.all.add(next->start, next->end);
-            (next->is_kernel ? total.kernels : total.transfers).add(next->start, next->end);
+            (next->origin.is_kernel ? total.kernels : total.transfers).add(next->start, next->end);
         }
     }
 
@@ -156,7 +172,9 @@ private:
     i64 late_ns_ = 0;
     i64 first_start_ = 0;
     i64 last_end_ = 0;
-    bool sorted_ = true;
+    i64 last_start_ = 0;
+    /// The earliest start among the records that came after a later one.
+    i64 unsorted_from_ = sorted;
     bool estimated_ = false;
 };
 

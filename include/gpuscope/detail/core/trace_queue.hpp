@@ -34,7 +34,7 @@ public:
     /// Called on a thread of ours, never on two at once.
     using writer = void (*)(list<trace_event>);
 
-    GPUSCOPE_COLD explicit trace_queue(writer write) : write_(write) {
+    GPUSCOPE_COLD explicit trace_queue(writer to_file) : write_(to_file) {
         for (list<trace_event>* const buffer : {&filling_, &handed_over_})
             buffer->items =
                 static_cast<trace_event*>(memory_.allocate(capacity * sizeof(trace_event)));

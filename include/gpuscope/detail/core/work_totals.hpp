@@ -65,7 +65,7 @@ constexpr size_t copy_direction_count = 6;
 
 struct transfer_totals {
     static constexpr i64 small_bytes = 64'000;
-    tally all, pageable, small;
+    tally all, pageable, tiny;
 };
 
 struct device_totals {
@@ -83,6 +83,14 @@ struct device_totals {
     device_totals* next = nullptr;
 };
 
+inline bool is_timed(const abi::work_record& record) {
+    // No real duration reaches this, and sums of smaller ones cannot overflow in practice.
+    constexpr u64 max_duration = u64{1} << 53U;
+    const auto start = static_cast<i64>(record.start_ns);
+    return start > 0 && static_cast<i64>(record.end_ns) >= start &&
+           record.end_ns - record.start_ns < max_duration;
+}
+
 class work_totals {
 public:
     static constexpr size_t max_kernels = 32768;
@@ -91,12 +99,9 @@ public:
 
     GPUSCOPE_NOINLINE void add(const abi::work_record& record, const kernel_symbol* kernel,
                                const launch_origin& origin) {
-        // No real duration reaches this, and sums of smaller ones cannot overflow in practice.
-        constexpr u64 max_duration = u64{1} << 53U;
         const auto start = static_cast<i64>(record.start_ns);
         const auto end = static_cast<i64>(record.end_ns);
-        const bool has_times =
-            start > 0 && end >= start && record.end_ns - record.start_ns < max_duration;
+        const bool has_times = is_timed(record);
         const bool timed = has_times && !origin.sampled;
         const tally one{1, timed, timed ? end - start : 0, static_cast<i64>(record.bytes)};
         untimed += !has_times && !origin.sampled;
@@ -110,7 +115,7 @@ public:
         } else if (record.kind == abi::work_kind::copy) {
             transfer_totals& copies = device.copies[static_cast<size_t>(record.direction)];
             copies.all.add(one);
-            if (timed && one.bytes < transfer_totals::small_bytes) copies.small.add(one);
+            if (timed && one.bytes < transfer_totals::small_bytes) copies.tiny.add(one);
             if (timed && record.pageable) copies.pageable.add(one);
             if (record.pageable) scope.pageable_ns += one.total_ns;
             scope.copies.add(one);
@@ -120,7 +125,7 @@ public:
         }
     }
 
-    u64 keep(const lead_up& trail) { return lead_ups_.add(memory_, trail); }
+    u32 keep(const lead_up& trail) { return lead_ups_.add(memory_, trail); }
     timeline::charging charging() const { return {lead_ups_, clock_.ns_per_tick()}; }
 
     device_totals* devices() const { return devices_; }
@@ -131,25 +136,26 @@ public:
     time_samples timed_samples;
 
 private:
+    static constexpr size_t cache_size = 1024;
+
     void add_to_timeline(device_totals& device, const abi::work_record& record,
-                         launch_origin origin) {
+                         const launch_origin& origin) {
         const auto start = static_cast<i64>(record.start_ns);
         const auto end = static_cast<i64>(record.end_ns);
         const auto delivered = static_cast<i64>(record.delivered_ns);
-        if (!origin.queued_ns) origin.queued_ns = static_cast<i64>(record.queued_ns);
+        i64 queued = origin.queued_ns ? origin.queued_ns : static_cast<i64>(record.queued_ns);
         // Vendors map the device's clock onto the host's only so closely.
-        const bool impossible = origin.queued_ns < 0 || start < origin.queued_ns - millisecond ||
+        const bool impossible = queued < 0 || start < queued - millisecond ||
                                 (delivered && end - millisecond > delivered);
         if (impossible) {
             ++device.off_the_clock;
-            origin.queued_ns = 0;
-        } else if (origin.queued_ns && !origin.is_first && !origin.sampled) {
+            queued = 0;
+        } else if (queued && !origin.is_first && !origin.sampled) {
             ++device.queued_count;
-            if (start > origin.queued_ns)
-                device.queue_delay_ns += static_cast<double>(start - origin.queued_ns);
+            if (start > queued) device.queue_delay_ns += static_cast<double>(start - queued);
         }
         if (device.time.is_full()) device.time.settle(charging());
-        device.time.add(memory_, start, end, record.kind == abi::work_kind::kernel, origin);
+        device.time.add(memory_, start, end, record.kind == abi::work_kind::kernel, origin, queued);
     }
 
     device_totals& device_at(u32 index) {
@@ -165,6 +171,13 @@ private:
     }
 
     kernel_totals& kernel_on(device_totals& device, const kernel_symbol& kernel) {
+        kernel_totals*& recent = recent_[(kernel.name_hash + device.index) % cache_size];
+        if (!recent || recent->kernel != &kernel || recent->device != &device)
+            recent = &look_up(device, kernel);
+        return *recent;
+    }
+
+    GPUSCOPE_NOINLINE kernel_totals& look_up(device_totals& device, const kernel_symbol& kernel) {
         u64 key = kernel.name_hash + mix(device.index);
         kernel_totals* const found = kernels_.probe(key, [&](const kernel_totals& known) {
             return known.device == &device &&
@@ -205,6 +218,7 @@ private:
     arena memory_;
     lead_up_store lead_ups_;
     pointer_index<kernel_totals> kernels_;
+    kernel_totals* recent_[cache_size] = {};
     device_totals* devices_ = nullptr;
 };
 

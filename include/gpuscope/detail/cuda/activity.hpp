@@ -102,16 +102,21 @@ GPUSCOPE_NOINLINE inline int fold_records(const cupti_api& cupti, channel& event
     const u32* raw = nullptr;
     int code = cupti_code::success;
     const u64 now = cupti.now();
+    abi::work_record batch[channel::batch_size];
+    size_t count = 0;
     while (valid_size &&
            (code = cupti.next_record(buffer, valid_size, &raw)) == cupti_code::success) {
-        abi::work_record work;
+        abi::work_record& work = *new (batch + count) abi::work_record;
         work.delivered_ns = now;
         if (!translate_record(raw, work)) continue;
         // The range profiler puts a kernel of its own after each one that it samples.
         const bool is_profilers =
             events.core.options.counters && work.symbol && std::strcmp(work.symbol, "WaitNs") == 0;
-        if (!is_profilers) events.recorded(work);
+        if (is_profilers || ++count < channel::batch_size) continue;
+        events.recorded(batch, count);
+        count = 0;
     }
+    events.recorded(batch, count);
     return code == cupti_code::max_limit_reached ? cupti_code::success : code;
 }
 

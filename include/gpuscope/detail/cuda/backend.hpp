@@ -85,6 +85,11 @@ public:
             if (!status.problem) status.note = diagnosis.advice();
         }
         status.listening = !status.problem;
+        // CUPTI keeps the time of day, except under WSL2.
+        const i64 step =
+            system.machine.wsl2 ? 0 : os::time_of_day_offset_ns() - time_of_day_offset_;
+        status.clock_was_stepped = (step < 0 ? -step : step) >
+                                   10 * millisecond + events.core.scopes.clock().age_ns() / 100;
         describe_counters(memory, system, status);
         return status;
     }
@@ -250,6 +255,7 @@ private:
     environment_facts environment_at_start_;
     session session_{vendor_, events, *this};
     vendor_lane lane_;
+    const i64 time_of_day_offset_ = os::time_of_day_offset_ns();
     bool awaits_injection_ = false;
     bool never_injected_ = false;
     std::atomic<bool> load_began_{false};

@@ -27,6 +27,8 @@ public:
         if (library_.error.empty()) load.set_variables();
     }
 
+    bool is_dormant() const override { return !tracer_.has_stream(); }
+
     GPUSCOPE_COLD void catch_up() override {
         if (!stopped_) run_and_wait(os::task_of<&level_zero_backend::fetch>(*this), snapshot_limit);
     }

@@ -19,6 +19,7 @@ public:
     }
 
     void start() override {}
+    bool is_dormant() const override { return !attached_; }
 
     /// Completion callbacks may trail the wait that the program has just come out of.
     GPUSCOPE_COLD void catch_up() override {

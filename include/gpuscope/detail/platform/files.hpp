@@ -3,7 +3,6 @@
 #include <cerrno>
 #include <cstring>
 
-#include "../base/glob.hpp"
 #include "system.hpp"
 
 #if defined(_WIN32)
@@ -14,8 +13,6 @@
 
 GPUSCOPE_BEGIN_DETAIL
 namespace os {
-
-using detail::matches_glob;
 
 GPUSCOPE_COLD inline text path_in(arena& memory, text directory, text name) {
     return memory.format(on_windows ? "{}\\{}" : "{}/{}", {directory, name});

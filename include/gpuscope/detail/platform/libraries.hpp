@@ -4,8 +4,8 @@
 #include <cstdlib>
 
 #include "../base/arena.hpp"
-#include "../base/guard.hpp"
 #include "../base/strings.hpp"
+#include "guard.hpp"
 #include "rendezvous.hpp"
 #include "threads.hpp"
 

@@ -3,9 +3,9 @@
 #include <atomic>
 #include <new>
 
-#include "../base/guard.hpp"
 #include "../base/words.hpp"
 #include "clock.hpp"
+#include "guard.hpp"
 #include "lock.hpp"
 
 GPUSCOPE_BEGIN_DETAIL

@@ -15,4 +15,8 @@ GPUSCOPE_COLD inline list<backend*> make_backends(arena& memory, collector& core
     return backends;
 }
 
+// The two that libgpuscope calls into.
+constexpr auto opencl_layer_table = opencl::opencl_backend::table;
+constexpr auto on_cuda_injection = cuda::cuda_backend::on_injection;
+
 GPUSCOPE_END_DETAIL

@@ -47,10 +47,10 @@ inline constexpr abi::runtime_table runtime_functions{
         if (!inside_gpuscope) guarded([&] { shared = runtime::instance->snapshot(); });
         return shared;
     },
-    opencl::opencl_backend::table,
+    opencl_layer_table,
     []() noexcept {
         runtime::instance->await_start();
-        cuda::cuda_backend::on_injection();
+        on_cuda_injection();
     },
 };
 

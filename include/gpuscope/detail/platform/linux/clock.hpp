@@ -13,6 +13,18 @@ GPUSCOPE_NOINLINE inline i64 steady_ns() {
     return now.tv_sec * second + now.tv_nsec;
 }
 
+/// Changes only when the time of day is set, or the machine sleeps.
+GPUSCOPE_COLD inline i64 time_of_day_offset_ns() {
+    i64 offset = INT64_MIN;
+    for (int attempt = 0; attempt < 3; ++attempt) {  // a delay between the two makes it smaller
+        timespec now{};
+        ::clock_gettime(CLOCK_REALTIME, &now);
+        const i64 seen = now.tv_sec * second + now.tv_nsec - steady_ns();
+        if (seen > offset) offset = seen;
+    }
+    return offset;
+}
+
 /// Not slewed to follow a time server. Level Zero gives host times on this clock.
 GPUSCOPE_NOINLINE inline i64 raw_steady_ns() {
     timespec now{};

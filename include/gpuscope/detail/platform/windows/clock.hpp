@@ -20,6 +20,9 @@ GPUSCOPE_NOINLINE inline i64 steady_ns() {
     return count / hertz * second + count % hertz * second / hertz;
 }
 
+/// No vendor's clock follows the time of day here.
+constexpr i64 time_of_day_offset_ns() { return 0; }
+
 inline i64 raw_steady_ns() { return steady_ns(); }
 
 #if defined(__GNUC__)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "../../base/guard.hpp"
+#include "../guard.hpp"
 #include "process.hpp"
 #include "rendezvous.hpp"
 

@@ -4,10 +4,10 @@
 #include <atomic>
 #include <cerrno>
 
-#include "types.hpp"
+#include "../base/types.hpp"
 
 #if defined(_WIN32)
-#include "../platform/windows/api.hpp"
+#include "windows/api.hpp"
 #endif
 
 GPUSCOPE_BEGIN_DETAIL
