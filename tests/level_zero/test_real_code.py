@@ -39,7 +39,12 @@ needs_real_driver = unittest.skipUnless(
 def on_real_driver(
     program: Path, env: Env, loader: intel.Loader = LOADERS[0], *libraries: Path
 ) -> Run:
-    changes: Env = {**intel.variables("", loader, *libraries), "ZE_ENABLE_ALT_DRIVERS": None, **env}
+    changes: Env = {
+        **intel.variables("", loader, *libraries),
+        "ZE_ENABLE_ALT_DRIVERS": None,
+        "ZE_ENABLE_VALIDATION_LAYER": None,
+        **env,
+    }
     # The driver writes its capture to the working directory.
     with tempfile.TemporaryDirectory() as folder:
         command = ["env", "-C", folder, program]
@@ -74,6 +79,17 @@ class IntelsDriver(intel.Case):
                         result, COUNTERS, "counters.library_missing", "libigdmd.so.1"
                     )
         print(result.stderr)
+
+    def test_doctor_compiles_and_launches_its_kernel(self) -> None:
+        if not harness.program("gpuscope").exists():
+            self.skipTest("the command needs CLI11 and nlohmann-json")
+        env: Env = {**CAPTURE, "OCL_ICD_VENDORS": "/nowhere", "OCL_ICD_FILENAMES": None}
+        with tempfile.TemporaryDirectory() as folder:
+            result = harness.run([harness.program("gpuscope"), "doctor"], env, cwd=Path(folder))
+        self.assertRegex(result.stdout, r"level_zero.tracing +ok")
+        self.assertRegex(
+            result.stdout, r"level_zero.kernels +GPU \d+ +unavailable \[records.lost\]"
+        )
 
 
 @unittest.skipUnless(EXAMPLE.exists(), "the example needs ocloc (Debian: intel-opencl-icd)")

@@ -113,24 +113,27 @@ private:
         return returned == level_zero::code::success;
     }
 
+    /// In two steps: offered more room than it needs, driver 22.43 does not correct the count.
+    template <class... Owner>
+    std::vector<handle> enumerate(const char* name, Owner... owner) {
+        u32 count = 0;
+        if (!call(name, owner..., &count, none)) return {};
+        std::vector<handle> all(count);
+        all.resize(count && call(name, owner..., &count, all.data()) ? count : 0);
+        return all;
+    }
+
     std::vector<gpu> list_gpus() {
-        constexpr u32 most = 64;
         std::vector<gpu> found;
-        handle drivers[most];
-        u32 driver_count = most;
-        // After a failed zeInit, some loaders crash on any call.
-        run_.initialised = call("zeInit", 0U) && call("zeDriverGet", &driver_count, &drivers[0]);
-        run_.listed_devices = run_.initialised;
+        run_.listed_devices = run_.initialised = call("zeInit", 0U);
         run_.init_failure = failed_;
-        for (u32 d = 0; run_.initialised && d < driver_count && d < most; ++d) {
-            handle devices[most];
-            u32 count = most;
-            if (!call("zeDeviceGet", drivers[d], &count, &devices[0])) continue;
-            for (u32 i = 0; i < count && i < most; ++i) {
+        if (!run_.initialised) return found;  // some loaders would crash on any further call
+        for (handle driver : enumerate("zeDriverGet")) {
+            for (handle device : enumerate("zeDeviceGet", driver)) {
                 level_zero::device_properties about;
-                if (call("zeDeviceGetProperties", devices[i], &about) &&
+                if (call("zeDeviceGetProperties", device, &about) &&
                     about.kind == level_zero::gpu_device)
-                    found.push_back({drivers[d], devices[i], memory_.copy(about.name)});
+                    found.push_back({driver, device, memory_.copy(about.name)});
             }
         }
         return found;

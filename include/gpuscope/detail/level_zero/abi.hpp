@@ -240,6 +240,8 @@ using create_counter_event_2 = result(handle, handle, const flags_desc*, handle*
 #define GPUSCOPE_LEVEL_ZERO_FUNCTIONS(X)                                                     \
     X(get_api_version, zeDriverGetApiVersion, (handle, u32*))                                \
     X(get_driver_properties, zeDriverGetProperties, (handle, driver_properties*))            \
+    X(get_devices, zeDeviceGet, (handle, u32*, handle*))                                     \
+    X(get_tiles, zeDeviceGetSubDevices, (handle, u32*, handle*))                             \
     X(get_device_properties, zeDeviceGetProperties, (handle, device_properties*))            \
     X(get_queue_groups, zeDeviceGetCommandQueueGroupProperties,                              \
       (handle, u32*, queue_group_properties*))                                               \

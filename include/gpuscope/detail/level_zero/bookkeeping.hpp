@@ -94,7 +94,11 @@ private:
 
     GPUSCOPE_COLD void add_devices(bool are_tiles, arguments args) {
         const handle* const listed = args.at<handle*>(2);
-        const u32 count = *args.at<u32*>(1);
+        // Offered more room than it has devices, driver 22.43 does not correct the count.
+        u32 count = 0;
+        (are_tiles ? session_.api.get_tiles : session_.api.get_devices)(args.at(0), &count,
+                                                                        nullptr);
+        if (count > *args.at<u32*>(1)) count = *args.at<u32*>(1);
         if (!are_tiles && (listed || !count)) session_.log.set(&run_facts::listed_devices);
         device* const parent = are_tiles ? &known_.devices.find_or_add(args.at(0)) : nullptr;
         for (u32 i = 0; listed && i < count; ++i)

@@ -54,10 +54,13 @@ public:
     GPUSCOPE_COLD bool runs_kernels(const device& on, u32 ordinal) {
         constexpr u32 most = 16;
         queue_group_properties groups[most];
-        u32 count = most;
-        return session_.log.check("zeDeviceGetCommandQueueGroupProperties",
+        u32 count = 0;
+        session_.api.get_queue_groups(on.id, &count, nullptr);
+        if (count > most) count = most;
+        return count &&
+               session_.log.check("zeDeviceGetCommandQueueGroupProperties",
                                   session_.api.get_queue_groups(on.id, &count, groups)) &&
-               ordinal < count && ordinal < most && (groups[ordinal].flags & compute_group);
+               ordinal < count && (groups[ordinal].flags & compute_group);
     }
 
 private:
