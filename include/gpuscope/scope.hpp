@@ -23,8 +23,9 @@
 
 /// Opens a scope until the end of the block. `name` must be a string literal.
 #if GPUSCOPE_DETAIL_ACTIVE
+// Not const, which would make GCC keep it in memory.
 #define GPUSCOPE_SCOPE(name)                                                                 \
-    const ::gpuscope::scope GPUSCOPE_CONCAT(gpuscope_scope_, __COUNTER__)([] {               \
+    ::gpuscope::scope GPUSCOPE_CONCAT(gpuscope_scope_, __COUNTER__)([] {                     \
         static ::gpuscope::abi::scope_site gpuscope_site{"" name "", sizeof("" name "") - 1, \
                                                          __FILE__, __LINE__, nullptr};       \
         return &gpuscope_site;                                                               \

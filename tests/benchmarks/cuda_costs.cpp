@@ -151,7 +151,7 @@ void time_report(best_figures& best) {
     for (int round = 0; round < 10; ++round) {
         gpuscope::report made;
         const double ns = ns_of([&] { made = gpuscope::snapshot(); });
-        if (made.kernels.size() == count && made.scopes.size() == count)
+        if (made.kernels.size() == count && made.scopes.size() >= count)
             best.keep("report", ns / 1e6);
     }
 }

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import subprocess
 import unittest
 from collections import Counter
 from pathlib import Path
@@ -150,18 +149,9 @@ class Trace(building.Case):
 
     @unittest.skipIf(harness.SANITIZED, "too slow under a sanitizer")
     def test_it_stops_at_its_cap_in_bounded_memory(self) -> None:
-        with subprocess.Popen(
-            [HOST, "many_scopes", "4000000"],
-            env=harness.environment(self.variables()),
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-        ) as child:
-            assert child.stderr
-            self.assertEqual(
-                child.stderr.read().count("the trace stopped at its limit of 250 MB"), 1
-            )
-            self.assertLess(os.wait4(child.pid, 0)[2].ru_maxrss, 60_000)
+        result = harness.run([HOST, "many_scopes", "4000000"], self.variables())
+        self.assertEqual(result.stderr.count("the trace stopped at its limit of 250 MB"), 1)
+        self.assertLess(int(result.stdout.split()[0]), 25)
         self.assertTrue(249e6 < self.path().stat().st_size <= 250e6)
         with self.path().open("rb") as trace:
             trace.seek(-300, os.SEEK_END)

@@ -3,7 +3,6 @@
 #include <level_zero/layers/zel_tracing_api.h>
 #include <level_zero/layers/zel_tracing_register_cb.h>
 #include <level_zero/ze_api.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <chrono>
@@ -11,6 +10,8 @@
 #include <cstdlib>
 #include <gpuscope/scope.hpp>
 #include <string_view>
+
+#include "../programs/peak_memory.hpp"
 
 namespace {
 
@@ -68,7 +69,5 @@ int main(int argc, char** argv) {
             std::chrono::steady_clock::now() - start;
         best = std::min(best, took.count() / batch);
     }
-    rusage usage{};
-    getrusage(RUSAGE_SELF, &usage);
-    std::printf("%.1f %ld\n", best, usage.ru_maxrss);
+    std::printf("%.1f %f\n", best, peak_megabytes());
 }

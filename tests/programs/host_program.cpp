@@ -18,6 +18,7 @@
 #include <thread>
 #include <vector>
 
+#include "peak_memory.hpp"
 #include "plugins.hpp"
 
 namespace {
@@ -192,6 +193,7 @@ int main(int argc, char** argv) {
              for (int i = std::stoi(count.at(0)); i > 0; --i) {
                  GPUSCOPE_SCOPE("many");
              }
+             std::printf("%.0f\n", peak_megabytes());
          }},
         {"service", service},
         {"past_the_limits", past_the_limits},

@@ -1,12 +1,11 @@
 // Scopes in great numbers. The first argument names how. Prints its peak memory in megabytes.
-#include <sys/resource.h>
-
-#include <atomic>
 #include <cstdio>
 #include <gpuscope/report.hpp>
 #include <string>
 #include <thread>
 #include <vector>
+
+#include "peak_memory.hpp"
 
 namespace {
 
@@ -45,7 +44,5 @@ int main(int argc, char** argv) {
         });
     }
     if (how == "recursion") recurse(100'000);
-    rusage usage{};
-    getrusage(RUSAGE_SELF, &usage);
-    std::printf("%ld\n", usage.ru_maxrss / 1000);
+    std::printf("%.0f\n", peak_megabytes());
 }

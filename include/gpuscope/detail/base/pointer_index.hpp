@@ -9,7 +9,8 @@
 GPUSCOPE_BEGIN_DETAIL
 
 constexpr u64 mix(u64 value) {
-    value *= 0x9e3779b97f4a7c15U;
+    // A product carries differences only upwards, and names often differ in their last bytes alone.
+    value = (value ^ (value >> 32U)) * 0x9e3779b97f4a7c15U;
     return value ^ (value >> 32U);
 }
 

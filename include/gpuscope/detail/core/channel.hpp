@@ -69,8 +69,12 @@ public:
     /// launching thread up for less than a launch takes.
     static constexpr size_t batch_size = 32;
 
+    /// A number for records whose symbols are all alive at once, as those in one buffer are.
+    u64 begin_delivery() { return ++deliveries_; }
+
     /// Returns the scope that the last was charged to; null when it is left out.
-    GPUSCOPE_NOINLINE const scope_path* recorded(const abi::work_record* records, size_t count) {
+    GPUSCOPE_NOINLINE const scope_path* recorded(const abi::work_record* records, size_t count,
+                                                 u64 delivery) {
         const os::lock totals_held(core.totals_mutex);
         const launch_origin unknown{core.paused() ? nullptr : &core.scopes.root()};
         struct claimed {
@@ -86,8 +90,9 @@ public:
                 const launch_origin* const origin = ledger.claim(records[i].launch_id);
                 const char* const symbol = records[i].symbol ? records[i].symbol : "(unnamed)";
                 new (&claims[i].origin) launch_origin(origin ? *origin : unknown);
-                claims[i].kernel =
-                    records[i].kind == abi::work_kind::kernel ? &symbols_.intern(symbol) : nullptr;
+                claims[i].kernel = records[i].kind == abi::work_kind::kernel
+                                       ? &symbols_.intern(symbol, delivery)
+                                       : nullptr;
             }
         }
         for (size_t i = 0; i < count; ++i) {
@@ -98,7 +103,7 @@ public:
         return count ? claims[count - 1].origin.path : nullptr;
     }
 
-    const scope_path* recorded(const abi::work_record& record) { return recorded(&record, 1); }
+    const scope_path* recorded(const abi::work_record& record) { return recorded(&record, 1, 0); }
 
     GPUSCOPE_COLD void dropped(i64 count) {
         const os::lock held(core.totals_mutex);
@@ -307,6 +312,7 @@ private:
     kernel_symbols symbols_;
     u64 disturbances_seen_ = 0;
     std::atomic<u64> launch_count_{0};
+    std::atomic<u64> deliveries_{0};
 };
 
 inline void collector::reset() {

@@ -3,6 +3,8 @@
 // within 1.6% of anything in it.
 #pragma once
 
+#include <cstring>
+
 #include "../../report.hpp"
 #include "../base/arena.hpp"
 
@@ -12,11 +14,12 @@ constexpr u32 buckets_per_octave = 32;
 
 /// How many low bits of `ns` its bucket ignores.
 inline u32 bucket_shift(i64 ns) {
-    u32 shift = 0;
-    for (u32 step = 32; step; step /= 2) {
-        if (ns >> (shift + step - 1) >= 2 * i64{buckets_per_octave}) shift += step;
-    }
-    return shift;
+    // The exponent of a double is a count of bits that needs no branch and no compiler's extension.
+    // Clearing the bits below a high one keeps the conversion from rounding up.
+    const auto octaves = static_cast<double>(ns >> 6 & ~(ns >> 38));
+    u64 bits = 0;
+    std::memcpy(&bits, &octaves, sizeof bits);
+    return bits ? static_cast<u32>(bits >> 52U) - 1022 : 0;
 }
 
 class histogram {

@@ -27,15 +27,27 @@ public:
     static constexpr size_t max_bytes = size_t{64} << 20U;
     static inline const kernel_symbol other{overflow_name, overflow_name, 0, true, true};
 
-    /// The result lives for ever.
-    const kernel_symbol& intern(const char* symbol) {
-        const kernel_symbol*& recent = by_address_[mix(key_of(symbol)) % cache_size];
-        if (!recent || std::strcmp(recent->symbol.data(), symbol) != 0) recent = &look_up(symbol);
-        return *recent;
+    /// The result lives for ever. Calls with the same `delivery`, other than 0, promise that their
+    /// symbols were all alive at once, so that an address need be checked only the first time.
+    const kernel_symbol& intern(const char* symbol, u64 delivery = 0) {
+        seen& recent = by_address_[mix(key_of(symbol)) % cache_size];
+        if (delivery && recent.delivery == delivery && recent.address == symbol)
+            return *recent.kernel;
+        if (!recent.kernel || std::strcmp(recent.kernel->symbol.data(), symbol) != 0)
+            recent.kernel = &look_up(symbol);
+        recent.address = symbol;
+        recent.delivery = delivery;
+        return *recent.kernel;
     }
 
 private:
-    static constexpr size_t cache_size = 1024;
+    static constexpr size_t cache_size = 4096;
+
+    struct seen {
+        const char* address;
+        const kernel_symbol* kernel;
+        u64 delivery;
+    };
 
     GPUSCOPE_COLD const kernel_symbol& look_up(text symbol) {
         u64 key = hash_bytes(symbol.data(), symbol.size());
@@ -57,7 +69,7 @@ private:
 
     arena memory_;
     pointer_index<kernel_symbol> by_text_;
-    const kernel_symbol* by_address_[cache_size] = {};
+    seen by_address_[cache_size] = {};
     size_t bytes_ = 0;
 };
 

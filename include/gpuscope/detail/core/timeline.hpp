@@ -1,8 +1,6 @@
 // A device's busy and idle time, in bounded memory and from records in any order.
 #pragma once
 
-#include <cstring>
-
 #include "lead_up.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -56,14 +54,13 @@ public:
         double ns_per_tick;
     };
 
-    bool is_full() const { return intervals_.count == window + batch; }
+    bool is_full() const { return count_ == capacity; }
 
     /// Call `settle` first if it is full.
     void add(arena& memory, i64 start, i64 end, bool is_kernel, const launch_origin& origin,
              i64 queued_ns) {
         if (empty()) {
-            intervals_.items =
-                static_cast<interval*>(memory.allocate((window + batch) * sizeof(interval)));
+            ring_ = static_cast<interval*>(memory.allocate(capacity * sizeof(interval)));
             first_start_ = start;
         }
         if (start < first_start_) first_start_ = start;
@@ -77,7 +74,7 @@ public:
         }
         if (start < last_start_ && start < unsorted_from_) unsorted_from_ = start;
         if (start > last_start_) last_start_ = start;
-        interval& added = intervals_.items[intervals_.count++];
+        interval& added = at(count_++);
         added.start = start;
         added.end = end;
         added.origin = origin;
@@ -88,25 +85,26 @@ public:
     /// Sums up the oldest records for good, and charges their gaps to each scope's `idle_ns`.
     GPUSCOPE_NOINLINE void settle(const charging& to) {
         sweep(settled_, batch, to, &scope_work::idle_ns);
-        settled_until_ = intervals_[batch - 1].start;
-        std::memmove(intervals_.items, intervals_.items + batch, window * sizeof(interval));
-        intervals_.count = window;
+        settled_until_ = at(batch - 1).start;
+        first_ = (first_ + batch) % capacity;
+        count_ = window;
     }
 
     /// Everything so far. Gaps that are not yet settled go to each scope's `unsettled_idle_ns`.
     GPUSCOPE_COLD timeline_sums sums(const charging& to) {
         timeline_sums total = settled_;
-        sweep(total, intervals_.count, to, &scope_work::unsettled_idle_ns);
+        sweep(total, count_, to, &scope_work::unsettled_idle_ns);
         total.all.ns = total.all.ns + late_ns_ < span_ns() ? total.all.ns + late_ns_ : span_ns();
         return total;
     }
 
-    bool empty() const { return !intervals_.items; }
+    bool empty() const { return !ring_; }
     bool estimated() const { return estimated_; }
     i64 span_ns() const { return last_end_ - first_start_; }
 
 private:
     static constexpr size_t batch = window / 2;
+    static constexpr size_t capacity = 3 * batch;
     static constexpr i64 brief_gap_ns = 20'000;
     static constexpr i64 sorted = INT64_MAX;
 
@@ -119,9 +117,18 @@ private:
         return larger_first(b.start, a.start);
     }
 
+    interval& at(size_t place) {
+        return ring_[first_ + place < capacity ? first_ + place : first_ + place - capacity];
+    }
+
     /// Only from the first record that another may have to go before.
     GPUSCOPE_NOINLINE void sort() {
-        list<interval> rest = intervals_;
+        for (size_t i = 0; first_ && i < batch; ++i) {  // turns the ring to begin at 0
+            const interval thirds[] = {at(i), at(i + batch), at(i + 2 * batch)};
+            for (size_t third = 0; third < 3; ++third) ring_[i + third * batch] = thirds[third];
+        }
+        first_ = 0;
+        list<interval> rest{ring_, count_};
         for (; rest[0].start < unsorted_from_; --rest.count) ++rest.items;
         sort_rows<by_start>(rest);
         unsorted_from_ = sorted;
@@ -130,8 +137,8 @@ private:
     GPUSCOPE_NOINLINE void sweep(timeline_sums& total, size_t count, const charging& to,
                                  i64 scope_work::*account) {
         if (unsorted_from_ != sorted) sort();
-        for (const interval* next = intervals_.begin(); next != intervals_.begin() + count;
-             ++next) {
+        for (size_t i = 0; i < count; ++i) {
+            const interval* const next = &at(i);
             if (total.all.reached && next->start > total.all.reached)
                 explain_gap(total, *next, to, account);
             total.all.add(next->start, next->end);
@@ -166,7 +173,9 @@ private:
         if (!origin.is_first) origin.path->work.*account += next.start - launched;
     }
 
-    list<interval> intervals_;
+    interval* ring_ = nullptr;
+    size_t first_ = 0;
+    size_t count_ = 0;
     timeline_sums settled_;
     i64 settled_until_ = 0;
     i64 late_ns_ = 0;

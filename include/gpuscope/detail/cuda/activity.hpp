@@ -102,6 +102,7 @@ GPUSCOPE_NOINLINE inline int fold_records(const cupti_api& cupti, channel& event
     const u32* raw = nullptr;
     int code = cupti_code::success;
     const u64 now = cupti.now();
+    const u64 delivery = events.begin_delivery();
     abi::work_record batch[channel::batch_size];
     size_t count = 0;
     while (valid_size &&
@@ -113,10 +114,10 @@ GPUSCOPE_NOINLINE inline int fold_records(const cupti_api& cupti, channel& event
         const bool is_profilers =
             events.core.options.counters && work.symbol && std::strcmp(work.symbol, "WaitNs") == 0;
         if (is_profilers || ++count < channel::batch_size) continue;
-        events.recorded(batch, count);
+        events.recorded(batch, count, delivery);
         count = 0;
     }
-    events.recorded(batch, count);
+    events.recorded(batch, count, delivery);
     return code == cupti_code::max_limit_reached ? cupti_code::success : code;
 }
 

@@ -42,16 +42,15 @@ inline abi::queue_key queue_of(call_kind kind, const callback_data& call) {
 }
 
 inline abi::launch_shape shape_of(call_kind kind, const callback_data& call) {
-    struct dimensions {
-        u32 grid[3], block[3];
-    } given{};
-    if (kind.does == role::kernel) {
-        given = parameter<dimensions>(call.params, offsets::launch_dimensions);
-    } else if (kind.does == role::configured_kernel) {
-        given = parameter<dimensions>(parameter<const void*>(call.params, 0), 0);
-    }
-    return {{given.grid[0], given.grid[1], given.grid[2]},
-            {given.block[0], given.block[1], given.block[2]}};
+    const bool is_direct = kind.does == role::kernel;
+    const void* const source = is_direct ? call.params
+                               : kind.does == role::configured_kernel
+                                   ? parameter<const void*>(call.params, 0)
+                                   : nullptr;
+    const auto size = [&](size_t place) {
+        return parameter<u32>(source, (is_direct ? offsets::launch_dimensions : 0) + 4 * place);
+    };
+    return {{size(0), size(1), size(2)}, {size(3), size(4), size(5)}};
 }
 
 inline const char* symbol_of(call_kind kind, const callback_data& call) {

@@ -16,8 +16,19 @@ class call_tracer {
 public:
     call_tracer(const libraries& vendor, channel& events) : vendor_(vendor), events_(events) {}
 
+    /// Deals with the driver's launch inside the runtime's, which adds nothing; else false.
+    static bool is_repeat(call_kind kind, const callback_data& call) {
+        thread_state& thread = this_thread;
+        const bool enters = call.site == call_entry;
+        if (thread.depth != (enters ? 1 : 2) || !runs_kernels(kind) || !thread.has_launch ||
+            thread.launch_id != call.correlation_id)
+            return false;
+        thread.depth = enters ? 2 : 1;
+        return true;
+    }
+
     /// Returns the number of launches so far if this call is one, else 0.
-    GPUSCOPE_NOINLINE u64 enter(call_kind kind, const callback_data& call) {
+    GPUSCOPE_ALWAYS_INLINE u64 enter(call_kind kind, const callback_data& call) {
         thread_state& thread = this_thread;
         if (thread.depth++ == 0) thread.has_launch = false;
         if (kind.blocks && !thread.wait_depth) {
@@ -31,7 +42,7 @@ public:
         return 0;
     }
 
-    GPUSCOPE_NOINLINE void exit(call_kind kind, const callback_data& call) {
+    GPUSCOPE_ALWAYS_INLINE void exit(call_kind kind, const callback_data& call) {
         thread_state& thread = this_thread;
         if (thread.depth == 0) return;  // the call began before we subscribed
         const u32 depth = thread.depth--;
@@ -98,9 +109,14 @@ private:
         const bool is_suspect = runs_kernels(kind) && !thread.has_launch && !capturing();
         thread.has_launch = true;
         thread.launch_id = call.correlation_id;
-        return events_.launched({call.correlation_id, is_suspect ? symbol_of(kind, call) : nullptr,
-                                 shape_of(kind, call), queue_of(kind, call), vendor_.cupti.now(),
-                                 thread.is_sampling});
+        abi::launch_event event{call.correlation_id,
+                                is_suspect ? symbol_of(kind, call) : nullptr,
+                                shape_of(kind, call),
+                                queue_of(kind, call),
+                                0,
+                                thread.is_sampling};
+        event.queued_ns = vendor_.cupti.now();
+        return events_.launched(event);
     }
 
     /// Waiting would break a capture, so one that begins meanwhile waits for us instead. False if

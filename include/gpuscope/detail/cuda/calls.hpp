@@ -39,7 +39,8 @@ constexpr size_t allocation_size = 8;
 constexpr size_t pitched_height = 24;
 }  // namespace offsets
 
-struct call_kind {
+/// A whole word, since one that is passed in pieces stalls each callback.
+struct alignas(8) call_kind {
     static constexpr std::uint8_t none = 0xff;
 
     role does = role::ignored;

@@ -246,16 +246,21 @@ private:
 
     static void on_callback(void* user, u32 domain, u32 id, const void* data) noexcept {
         auto& self = *static_cast<session*>(user);
-        if (!data || !self.listening_.load(std::memory_order_acquire) ||
-            !self.events_.core.running())
-            return;
-        if (domain != driver_domain && domain != runtime_domain) {
-            guarded([&] { self.on_event(domain, id, data); });
-        } else if (!inside_gpuscope && id < max_call_id) {
-            guarded([&] {
-                self.on_call(self.kinds_[domain - 1][id], *static_cast<const callback_data*>(data));
-            });
-        }
+        const bool is_call = domain == driver_domain || domain == runtime_domain;
+        if (!data || (is_call && (inside_gpuscope || id >= max_call_id))) return;
+        const auto& call = *static_cast<const callback_data*>(data);
+        if (is_call && call_tracer::is_repeat(self.kinds_[domain - 1][id], call)) return;
+        self.take_in(domain, id, data);
+    }
+
+    /// Apart, so that a repeat does not pay for this function's frame.
+    GPUSCOPE_NOINLINE void take_in(u32 domain, u32 id, const void* data) noexcept {
+        if (!listening_.load(std::memory_order_acquire) || !events_.core.running()) return;
+        guarded([&] {
+            if (domain != driver_domain && domain != runtime_domain)
+                return on_event(domain, id, data);
+            on_call(kinds_[domain - 1][id], *static_cast<const callback_data*>(data));
+        });
     }
 
     static void on_request(std::uint8_t** buffer, size_t* size, size_t* max_records) noexcept {

@@ -112,8 +112,9 @@ public:
         work.record.queued_ns = now;
         work.counted =
             to.on->metrics && run.record.symbol && session_.events.passes_filter(run.record.symbol);
-        session_.events.launched({work.turn, run.record.symbol, run.record.shape, to.key()},
-                                 made_in);
+        const u64 queued_ns = to.on->clock.is_mapped() ? now : 0;
+        session_.events.launched(
+            {work.turn, run.record.symbol, run.record.shape, to.key(), queued_ns}, made_in);
         reader_.enqueue(to, *event);
         return event;
     }

@@ -44,10 +44,13 @@ public:
         from.since_poll = 0;
         if (!from.first) return;
         const i64 now = os::raw_steady_ns();
+        batching_ = !session_.events.core.options.counters;
         for (tracked_event *event = from.first, *next = nullptr; event && patience; event = next) {
             next = event->next;
             if (!try_read(*event, false, now)) --patience;
         }
+        batching_ = false;
+        hand_over_batch();
     }
 
     /// Everything up to `turn` is known to be done.
@@ -164,14 +167,23 @@ private:
             record.queued_ns = 0;
         }
         unlink(event);
-        const scope_path* const path = session_.events.recorded(record);
-        if (session_.events.core.options.counters) {
+        if (batching_) {
+            batch_[batched_++] = record;
+            if (batched_ == channel::batch_size) hand_over_batch();
+        } else if (const scope_path* const path = session_.events.recorded(record);
+                   session_.events.core.options.counters) {
             const bool timed = record.start_ns != 0;
             const bool is_kernel = record.kind == abi::work_kind::kernel;
             note_occupied(on, {timed ? start : queued, end, timed && is_kernel ? path : nullptr,
                                &record, event.work.counted});
         }
         if (event.stock && !event.kept_by_list) own_events::give_back(event);
+    }
+
+    void hand_over_batch() {
+        const size_t count = batched_;
+        batched_ = 0;
+        if (count) session_.events.recorded(batch_, count, session_.events.begin_delivery());
     }
 
     /// A device's counters also see its tiles' work, and a tile's see the whole device's.
@@ -188,6 +200,9 @@ private:
     const vendor_api& api_;
     spares spare_placeholders_;
     i64 pending_ = 0;
+    abi::work_record batch_[channel::batch_size];
+    size_t batched_ = 0;
+    bool batching_ = false;
 };
 
 }  // namespace level_zero

@@ -35,7 +35,10 @@ public:
     GPUSCOPE_COLD void number(const char* key, maybe<i64> value) {
         if (!value) return null(key);
         begin_value(key);
-        format_to(out_, "{}", {*value});
+        char digits[20];
+        out_.append(digits,
+                    static_cast<size_t>(std::to_chars(digits, digits + sizeof digits, *value).ptr -
+                                        digits));
     }
 
     /// Written only when present. `value` must be finite.
@@ -52,6 +55,11 @@ public:
         out_ += '"';
         size_t plain_from = 0;
         for (size_t at = 0; at < value.size();) {
+            const char next = value.data()[at];
+            if (next >= ' ' && next <= '~' && next != '"' && next != '\\') {
+                ++at;
+                continue;
+            }
             const code_point c = decode_utf8({value.data() + at, value.size() - at});
             at += c.size;
             const bool is_syntax = c.value == '"' || c.value == '\\';

@@ -184,6 +184,11 @@ private:
             launched = to_ns(origin.ticks);
             if (!record.queued_ns) record.queued_ns = origin.queued_ns;
             if (!record.stream) record.stream = origin.stream;
+            if (!origin.shown) {
+                open_slice("launch", "gpu", process_.pid, origin.thread, *launched, 0);
+                out_ += '}';
+            }
+            origin.shown = true;
         }
         device& on = device_of(event);
         const i64 pid = first_device_pid + (&on - devices_.items);
@@ -204,11 +209,7 @@ private:
         json_writer(out_).string(nullptr, scratch.join(event.path->names(scratch), "/"));
         out_ += "}}";
         if (!launched) return;
-        if (!origin.shown) {
-            open_slice("launch", "gpu", process_.pid, origin.thread, *launched, 0);
-            out_ += '}';
-        }
-        origin.shown = true;
+
         ++arrows_;
         add_arrow_end(R"("s")", process_.pid, origin.thread, *launched);
         add_arrow_end(R"("f","bp":"e")", pid, track, start);

@@ -78,7 +78,11 @@ GPUSCOPE_COLD inline void at_exit(void (*handler)()) {
         if (const lock held(guard); count) latest = handlers[--count];
         if (latest) latest();
     };
-    if (const lock held(guard); count < most) handlers[count++] = handler;
+    {
+        const lock held(guard);
+        if (count == most) return;
+        handlers[count++] = handler;
+    }
     if (pin_module_of(&count) == win32::GetModuleHandleW(nullptr)) {
         std::atexit(run_latest);
         return;
