@@ -153,10 +153,12 @@ def run(
         return Run(done.returncode, stdout, stderr, seconds, read_reports(out))
 
 
-def run_unharmed(argv: Sequence[object], env: Env | None = None, stdin: str = "") -> Run:
+def run_unharmed(
+    argv: Sequence[object], env: Env | None = None, stdin: str = "", cwd: Path | None = None
+) -> Run:
     """Also runs with gpuscope off, which must be silent and give the same output and exit code."""
-    off = run(argv, {**(env or {}), "GPUSCOPE": None}, stdin)
-    on = run(argv, env, stdin)
+    off = run(argv, {**(env or {}), "GPUSCOPE": None}, stdin, cwd)
+    on = run(argv, env, stdin, cwd)
     assert "gpuscope" not in off.stderr and not off.reports, off
     assert (on.code, on.stdout) == (off.code, off.stdout), (on, off)
     return on

@@ -19,7 +19,5 @@ foreach(name report bad_input merge compare)
 endforeach()
 if(NOT GPUSCOPE_SANITIZE)
   gpuscope_add_script_test(page test_page.py)
-  set_property(TEST page APPEND PROPERTY ENVIRONMENT
-    PYTHONPATH=${PROJECT_SOURCE_DIR}/tests:${PROJECT_SOURCE_DIR}/tests/e2e)
   gpuscope_add_script_test(real_runs test_real_runs.py RUN_SERIAL ON)
 endif()

@@ -93,8 +93,9 @@ class Headers(Case):
             headers = ["-isystem", f"{prefix}/include"] * own
             library = [f"-L{prefix}/lib", "-Xlinker", f"-rpath={prefix}/lib"] * own + ["-lfmt"]
             for compiler in ("g++", "clang++", NVCC):
-                for mode in ([], ["-DGPUSCOPE_FMT_LINKED", *library]):
-                    with self.subTest(str(prefix), compiler=compiler, linked=bool(mode)):
+                for linked in (False, True):
+                    mode = ["-DGPUSCOPE_FMT_LINKED", *library] * linked
+                    with self.subTest(str(prefix), compiler=compiler, linked=linked):
                         self.assertTrue(prefix.exists())
                         self.prints_a_report(compiler, *headers, *mode)
 

@@ -143,12 +143,13 @@ class Output(unittest.TestCase):
         self.assertEqual((process["rank"], done.stderr), (3, b""))
 
     def test_only_rank_0_prints_its_summary_when_there_are_files(self) -> None:
-        for env, expected in (
+        cases: list[tuple[harness.Env, int]] = [
             ({"RANK": 0}, 1),
             ({"RANK": 1}, 0),
             ({"RANK": 1, "GPUSCOPE_OUT": None}, 1),
             ({"RANK": 1, "GPUSCOPE_OUT": "/dev/null/x"}, 1),
-        ):
+        ]
+        for env, expected in cases:
             self.assertEqual(run([HOST, "nothing"], env).stderr.count("gpuscope |"), expected, env)
         if not harness.gpu_count():
             trouble = run([HOST, "nothing"], {"RANK": 1, "GPUSCOPE": "cuda"}).stderr
@@ -172,6 +173,18 @@ class Output(unittest.TestCase):
     @unittest.skipIf(harness.SANITIZED, "a sanitizer may have a thread of its own")
     def test_our_thread_does_not_keep_the_process_alive(self) -> None:
         self.assertTrue(run_unharmed([HOST, "main_thread_exits"], ONLY_HOST).report["complete"])
+
+    @unittest.skipIf(
+        harness.SANITIZED or not staging.CUDA_PROGRAM.exists(), "needs the plain stand-ins"
+    )
+    def test_nor_does_cuptis(self) -> None:
+        env = {
+            "GPUSCOPE_LIBRARY_PATH": f"{staging.DRIVER}:{staging.CUPTI_13}",
+            "STAND_IN": "own_thread",
+            "GPUSCOPE_OUT": None,
+        }
+        result = run_unharmed([HOST, "main_thread_exits"], env)
+        self.assertRegex(result.stderr, r"\nlast thread +1 ")
 
     def test_stored_reports_still_fit_the_schema(self) -> None:
         self.assertTrue(harness.read_reports(harness.ROOT / "tests/fixtures"))

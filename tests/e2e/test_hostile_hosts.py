@@ -140,16 +140,18 @@ class Hosts(building.Case):
             result = one_report(harness.program("plugin_host"), *order)
             self.assertEqual(calls(result), {"next": 2, "older": 2})
             self.assertIn(f"gpuscope {release}", result.report["producer"])
-        for objects in (("next.o", self.runtime), (self.runtime, "next.o")):
+        both = [self.folder / "next.o", self.runtime]
+        for objects in (both, both[::-1]):
             app = self.build("both", *objects, self.host_object, "-lfmt")
             self.assertEqual(calls(one_report(app, "plugins", newer)), {"host": 1, "host/next": 2})
 
     def test_only_the_light_header_everywhere(self) -> None:
-        argv = [self.light_host(), "plugins", self.plugin("a"), self.plugin("b")]
+        host = self.light_host()
+        argv = [host, "plugins", self.plugin("a"), self.plugin("b")]
         result = harness.run_unharmed(argv)
         self.assertRegex(result.stderr, r"^gpuscope: .*no file .* includes <gpuscope.hpp>.*\n$")
         self.assertEqual(harness.run(argv, {"GPUSCOPE": " Off"}).stderr, "")
-        self.assertEqual(self.with_broken_stderr(argv[0]).returncode, 7)
+        self.assertEqual(self.with_broken_stderr(host).returncode, 7)
 
     def test_a_python_extension_in_a_plain_interpreter(self) -> None:
         headers = sysconfig.get_paths()["include"]

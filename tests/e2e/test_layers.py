@@ -9,7 +9,7 @@ from harness import ROOT
 
 DETAIL = ROOT / "include/gpuscope/detail"
 VENDORS = {"cuda", "level_zero", "opencl"}
-MAY_INCLUDE = {
+MAY_INCLUDE: dict[str, set[str]] = {
     "base": set(),
     "platform": {"base"},
     "core": {"base", "platform"},

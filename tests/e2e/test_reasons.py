@@ -126,7 +126,7 @@ class Driver(Case):
 
     def test_a_linux_driver_shadows_that_of_windows_in_wsl2(self) -> None:
         linux = self.driver_at("lib/libcuda.so.580.126.09")
-        provided = {**WSL2, "/usr/lib/wsl/lib/libcuda.so.1": ""}
+        provided: Files = {**WSL2, "/usr/lib/wsl/lib/libcuda.so.1": ""}
         for files, remedy in ((provided, "remove the Linux driver"), (WSL2, "driver on Windows")):
             result = run_cuda(WORK + ";finish", "fail=cuInit:100", linux, files)
             self.expect(result, "cuda.driver_mismatch", "580.126.09", remedy, "shadows")

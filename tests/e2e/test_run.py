@@ -46,10 +46,10 @@ def with_cuda(script: str, *options: str, env: Env | None = None) -> Run:
 class Passing(unittest.TestCase):
     def test_streams_arguments_and_status_of_a_program_with_no_gpu_work(self) -> None:
         script = 'cat; echo "$@" >&2; ls /proc/$$/task | wc -l; exit 5'
-        for separator in (["--"], []):
+        for separator in ("--", ""):
             result = profile(
                 "--trace",
-                *separator,
+                *separator.split(),
                 "sh",
                 "-c",
                 script,

@@ -74,6 +74,15 @@ void exit_from_a_thread(const arguments&) {
     }).join();
 }
 
+void main_thread_exits(const arguments&) {
+    std::thread([] {
+        sleep_ms(700);
+        GPUSCOPE_SCOPE("last thread");
+        std::puts("the last thread ends");
+    }).detach();
+    pthread_exit(nullptr);
+}
+
 void finish_early(const arguments&) {
     { GPUSCOPE_SCOPE("before"); }
     gpuscope::finish();
@@ -198,7 +207,7 @@ int main(int argc, char** argv) {
         {"service", service},
         {"past_the_limits", past_the_limits},
         {"chdir", [](const arguments&) { std::filesystem::current_path("/"); }},
-        {"main_thread_exits", [](const arguments&) { pthread_exit(nullptr); }}};
+        {"main_thread_exits", main_thread_exits}};
     const auto found = scenarios.find(argc > 1 ? argv[1] : "");
     if (found == scenarios.end()) return 2;
     found->second(arguments(argv + 2, argv + argc));

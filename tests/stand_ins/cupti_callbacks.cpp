@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdio>
+#include <thread>
 
 #include "cupti.hpp"
 
@@ -38,6 +39,8 @@ CUptiResult subscribe(CUptiResult injected, CUpti_SubscriberHandle* handle,
     }
     *handle = reinterpret_cast<CUpti_SubscriberHandle>(&subscribed);
     install_activity_hooks();
+    if (has("own_thread"))
+        std::thread([] { std::this_thread::sleep_for(std::chrono::hours(1)); }).detach();
     tool().callback = [=](CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
         if (subscribed && enabled[domain][id]) callback(user, domain, id, data);
         if (domain == CUPTI_CB_DOMAIN_STATE) finalised = true;

@@ -13,6 +13,7 @@
 //   units=100, unit_threads=2048, unit_shared=233472, slow_allocation
 //   tcc=1, watch_loader_lock   on Windows
 //   first_id=N          correlation ids go on from there
+//   own_thread          CUPTI starts a thread that never ends
 //   no_injection        CUDA_INJECTION64_PATH is ignored
 //   trace               print each callback
 #pragma once

@@ -56,8 +56,8 @@ finding failure(const char* code, text cause, text evidence, text effect, text r
 finding start_gpuscope(const char* mode) {
     arena& memory = probe_memory();
     os::set_variable("GPUSCOPE", memory.format("{},quiet", {mode}).data());
-    os::set_variable("GPUSCOPE_OUT", nullptr);
-    os::set_variable("GPUSCOPE_FILTER", nullptr);
+    for (const char* const name : {"GPUSCOPE_OUT", "GPUSCOPE_FILTER", "GPUSCOPE_RUN"})
+        os::set_variable(name, nullptr);
     text error;
     // Asking waits for its back ends.
     if (os::library::open(memory, library_file(memory).data(), error) && enabled()) return {};

@@ -29,7 +29,7 @@ public:
         scope_path& path = made_in ? *made_in : core.scopes.current();
         const bool counts = !core.paused();
         const u32 ticket = core.scopes.note_launch(event.queued_ns) && counts ? keep_lead_up() : 0;
-        if (core.trace && counts) trace_launch(event);
+        if (core.trace && counts) core.trace->add_launch(name, event, core.scopes.clock().now());
 
         u64 count = 0;
         {
@@ -98,7 +98,9 @@ public:
         for (size_t i = 0; i < count; ++i) {
             if (!claims[i].origin.path) continue;
             totals->add(records[i], claims[i].kernel, claims[i].origin);
-            if (core.trace) trace_work(records[i], claims[i].kernel, claims[i].origin);
+            if (core.trace && is_timed(records[i]) && !claims[i].origin.sampled)
+                core.trace->add_work(name, records[i], claims[i].kernel, *claims[i].origin.path,
+                                     core.scopes.clock().now());
         }
         return count ? claims[count - 1].origin.path : nullptr;
     }
@@ -276,35 +278,6 @@ private:
         return totals->keep(trail);
     }
 
-    GPUSCOPE_COLD trace_event trace_event_now(trace_event::kinds kind) const {
-        trace_event traced;
-        traced.kind = kind;
-        traced.backend = &name;
-        traced.ticks = core.scopes.clock().now();
-        return traced;
-    }
-
-    GPUSCOPE_COLD void trace_launch(const abi::launch_event& event) {
-        static thread_local const u32 thread = os::thread_id();
-        trace_event traced = trace_event_now(trace_event::kinds::launch);
-        traced.thread = thread;
-        traced.record.launch_id = event.id;
-        traced.record.queued_ns = event.queued_ns;
-        traced.record.stream = event.queue.stream;
-        core.trace->queue.add(traced);
-    }
-
-    GPUSCOPE_COLD void trace_work(const abi::work_record& record, const kernel_symbol* kernel,
-                                  const launch_origin& origin) {
-        if (!is_timed(record) || origin.sampled || !core.wanted.passes(*origin.path, kernel))
-            return;
-        trace_event traced = trace_event_now(trace_event::kinds::work);
-        traced.path = origin.path;
-        traced.kernel = kernel;
-        traced.record = record;
-        core.trace->queue.add(traced);
-    }
-
     u64 ticks_since(abi::wait_mark mark) const {
         return os::ticks_between(mark.ticks, core.scopes.clock().now());
     }
@@ -320,7 +293,7 @@ inline void collector::reset() {
     const scope_timer::reading tree(scopes);
     const os::lock totals_held(totals_mutex);
     waiting.ns = 0;
-    restart_trace(scopes.clock().now());
+    if (trace) trace->restart(scopes.clock().now());
     for (channel* const each : channels) {
         auto* const fresh = new work_totals(scopes.clock());
         const os::lock held(each->launches_mutex);

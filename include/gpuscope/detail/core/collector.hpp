@@ -30,7 +30,7 @@ public:
         : options(chosen),
           listener(to),
           wanted(chosen.filter),
-          trace(chosen.trace ? new scope_trace{trace_queue(to.write_trace), wanted} : nullptr),
+          trace(chosen.trace ? new trace_feed{trace_queue(to.write_trace), wanted} : nullptr),
           scopes(to.on_activity, trace) {}
 
     GPUSCOPE_COLD void pause() {
@@ -53,14 +53,6 @@ public:
 
     void reset();
 
-    /// The trace begins here, without anything that came before.
-    GPUSCOPE_COLD void restart_trace(u64 ticks) {
-        trace_event event;
-        event.kind = trace_event::kinds::reset;
-        event.ticks = ticks;
-        if (trace) trace->queue.add(event);
-    }
-
     /// Whether there has been a scope or a launch.
     std::atomic<bool> active{false};
 
@@ -68,7 +60,7 @@ public:
     const collector_listener listener;
     const filter wanted;
     /// Null without GPUSCOPE=trace.
-    scope_trace* const trace;
+    trace_feed* const trace;
     scope_timer scopes;
     /// Guards `waiting`, each channel's `totals` and `allocations`, and each path's `work`.
     os::mutex totals_mutex;

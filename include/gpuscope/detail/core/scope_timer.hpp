@@ -14,7 +14,7 @@ GPUSCOPE_BEGIN_DETAIL
 class scope_timer {
 public:
     /// `on_first_scope` is called as each thread has opened its first. `trace` may be null.
-    GPUSCOPE_COLD scope_timer(void (*on_first_scope)(), scope_trace* trace)
+    GPUSCOPE_COLD scope_timer(void (*on_first_scope)(), trace_feed* trace)
         : on_first_scope_(on_first_scope), trace_(trace) {}
 
     const os::tick_clock& clock() const { return clock_; }
@@ -99,7 +99,7 @@ public:
         const os::lock held(mutex_);
         if (!paused_) return;
         paused_ = false;
-        if (trace_) trace_->paused_at = scope_trace::not_paused;
+        if (trace_) trace_->paused_at = trace_feed::not_paused;
         fold_into_corrections(paused_at_, -1);
     }
 
@@ -229,7 +229,7 @@ private:
 
     os::tick_clock clock_;
     void (*on_first_scope_)();
-    scope_trace* trace_;
+    trace_feed* trace_;
     std::atomic<bool> stopped_{false};
     os::thread_exit_hook exit_hook_{on_thread_exit};
     os::mutex mutex_;

@@ -47,6 +47,7 @@ struct settings {
         }
         return false;
     }
+    bool is_injected() const { return !run_directory.empty(); }
     bool uses(text backend) const { return named_backends.empty() || names(backend); }
 };
 

@@ -5,7 +5,7 @@
 #include <atomic>
 
 #include "../platform/clock.hpp"
-#include "scope_trace.hpp"
+#include "trace_feed.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -46,7 +46,7 @@ public:
     /// Handed-over parents let the stack grow deeper than any one path.
     static constexpr size_t max_frames = 2 * size_t{scope_paths::max_depth};
 
-    GPUSCOPE_COLD thread_scopes(scope_path& root, u64 ticks_per_us, scope_trace* trace)
+    GPUSCOPE_COLD thread_scopes(scope_path& root, u64 ticks_per_us, trace_feed* trace)
         : least_noted_(trace ? 0 : 5 * ticks_per_us), least_span_(5 * ticks_per_us), trace_(trace) {
         root_.path = &root;
         for (scope_frame& frame : frames_) frame.owner = this;
@@ -117,7 +117,7 @@ public:
     GPUSCOPE_COLD void trace_until(const scope_frame& frame, u64 now) const {
         const scope_node* const node = frame.node.load(std::memory_order_acquire);
         if (trace_ && node)
-            trace_->add({node->path, frame.start.load(std::memory_order_relaxed), now}, id_);
+            trace_->add_scope({node->path, frame.start.load(std::memory_order_relaxed), now}, id_);
     }
 
     GPUSCOPE_COLD void trace_open_scopes(u64 now) const {
@@ -189,7 +189,7 @@ private:
 
     /// A loop of one scope becomes one span.
     GPUSCOPE_NOINLINE void remember(const scope_span& span) {
-        if (trace_) trace_->add(span, id_);
+        if (trace_) trace_->add_scope(span, id_);
         if (span.end - span.start < least_span_) return;
         scope_span& last = closed_[(closed_count_ - 1) % max_closed];
         if (closed_count_ && last.path == span.path && span.start - last.end < least_span_) {
@@ -223,7 +223,7 @@ private:
     const u64 least_noted_;
     /// Idle time in a shorter scope goes to its parent.
     const u64 least_span_;
-    scope_trace* const trace_;
+    trace_feed* const trace_;
     std::atomic<u32> id_{0};
     scope_frame frames_[max_frames + 1];
     scope_span closed_[max_closed] = {};

@@ -22,7 +22,7 @@ struct trace_event {
     /// Of a launch or of work. The record's symbol is not kept alive.
     const text* backend = nullptr;
     const kernel_symbol* kernel = nullptr;
-    abi::work_record record;
+    abi::work_record record = {};
 };
 
 class trace_queue {

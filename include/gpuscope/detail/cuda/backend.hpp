@@ -24,8 +24,8 @@ public:
     GPUSCOPE_COLD void start() override {
         environment_at_start_ = gather_environment_facts(memory_);
         // Loading CUPTI costs time and memory, which a process that never uses CUDA is spared.
-        awaits_injection_ = !events.core.options.run_directory.empty() ||
-                            is_ours(environment_at_start_.injection_path);
+        awaits_injection_ =
+            events.core.options.is_injected() || is_ours(environment_at_start_.injection_path);
         if (!awaits_injection_) load(true);
     }
 

@@ -1,6 +1,7 @@
 // Why kernels are not traced although the driver works: a pure function of the facts.
 #pragma once
 
+#include "../core/reason_draft.hpp"
 #include "remedies.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -31,11 +32,11 @@ GPUSCOPE_COLD inline reason explain_lack_of_injection(arena& memory, const syste
     return why;
 }
 
-class cupti_diagnosis {
+class cupti_diagnosis : reason_draft {
 public:
     cupti_diagnosis(arena& memory, const library_facts& library, const run_facts& run,
                     const system_facts& system)
-        : memory_(memory),
+        : reason_draft(memory),
           library_(library),
           run_(run),
           system_(system),
@@ -69,17 +70,6 @@ public:
 
 private:
     using outcomes = cupti_attempt::outcomes;
-
-    GPUSCOPE_COLD void see(const char* pattern, format_args args) {
-        memory_.append(why_.evidence, pattern, args);
-    }
-
-    GPUSCOPE_COLD const reason& conclude(const char* code, text cause, text remedy) {
-        why_.code = code;
-        why_.cause = cause;
-        why_.remedy = remedy;
-        return why_;
-    }
 
     GPUSCOPE_COLD void see_versions() {
         see(version_ ? "CUPTI {1} is {0}" : "CUPTI is {0}",
@@ -217,7 +207,7 @@ private:
     GPUSCOPE_COLD reason no_answer() {
         why_.effect = "the latest GPU work is missing, so totals are lower bounds";
         if (run_.could_not_start_thread) {
-            see(system_.machine.windows ? "_beginthreadex failed" : "pthread_create failed", {});
+            see(system_.machine.windows ? "_beginthreadex failed" : "pthread_create failed");
             return conclude("unknown", "no thread could be started to fetch CUPTI's records",
                             system_.machine.windows
                                 ? "free some memory, or use fewer threads"
@@ -243,13 +233,11 @@ private:
                         how_to_use("12.5.1 or later"));
     }
 
-    arena& memory_;
     const library_facts& library_;
     const run_facts& run_;
     const system_facts& system_;
     /// CUPTI's release as a CUDA version; 0 when unknown.
     int version_;
-    reason why_;
 };
 
 }  // namespace cuda

@@ -1,6 +1,7 @@
 // Why CUDA itself cannot work here: a pure function of the facts.
 #pragma once
 
+#include "../core/reason_draft.hpp"
 #include "remedies.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -16,12 +17,12 @@ GPUSCOPE_COLD inline bool hides_every_device(text value, i64 device_count) {
     return !index || (device_count && *index >= device_count);
 }
 
-class driver_diagnosis {
+class driver_diagnosis : reason_draft {
 public:
     /// `driver_file` is the driver library's path with links followed.
     driver_diagnosis(arena& memory, const library_facts& library, const run_facts& run,
                      const system_facts& system, text driver_file)
-        : memory_(memory),
+        : reason_draft(memory),
           library_(library),
           system_(system),
           driver_file_(driver_file),
@@ -58,15 +59,9 @@ public:
     }
 
 private:
-    GPUSCOPE_COLD void see(text evidence) { memory_.append(why_.evidence, evidence); }
-    GPUSCOPE_COLD void see(const char* pattern, format_args args) {
-        see(memory_.format(pattern, args));
-    }
-
     GPUSCOPE_COLD const reason& conclude(const char* code, bool certain, const char* cause) {
-        why_.code = code;
-        why_.cause = certain ? text(cause) : memory_.format("probably {}", {cause});
-        return why_;
+        return reason_draft::conclude(
+            code, certain ? text(cause) : memory_.format("probably {}", {cause}), why_.remedy);
     }
 
     text library_version() const { return after(file_name_of(driver_file_), "libcuda.so."); }
@@ -238,12 +233,10 @@ private:
                         "the CUDA driver failed, and the evidence does not say why");
     }
 
-    arena& memory_;
     const library_facts& library_;
     const system_facts& system_;
     text driver_file_;
     failure failed_;
-    reason why_;
 };
 
 }  // namespace cuda

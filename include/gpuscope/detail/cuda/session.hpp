@@ -40,7 +40,9 @@ public:
         if (!subscribe(memory)) return;
         classify_calls(driver_domain);
         classify_calls(runtime_domain);
-        const bool ready = enable(resource_domain, init_finished) &&
+        const bool ready = check("cuptiActivityRegisterCallbacks",
+                                 cupti_.register_buffers(on_request, on_complete)) &&
+                           enable(resource_domain, init_finished) &&
                            enable(resource_domain, context_created) &&
                            enable(resource_domain, context_destroy_starting) &&
                            enable_calls(driver_domain) && enable_calls(runtime_domain);
@@ -170,14 +172,11 @@ private:
         return true;
     }
 
-    /// Not before the program initialises CUDA, because CUPTI starts a thread to return buffers.
-    /// That would outlive a main thread that ends in pthread_exit; and a child forked earlier can
-    /// use CUDA but has lost the thread, so it would grow without end.
+    /// Not before the program initialises CUDA. A child forked before that can use CUDA, but has
+    /// lost the thread that returns CUPTI's buffers; with tracing on it would grow without end.
     GPUSCOPE_COLD void begin_tracing() {
         if (saw_cuda_.exchange(true)) return;
-        if (!check("cuptiActivityRegisterCallbacks",
-                   cupti_.register_buffers(on_request, on_complete)))
-            return;
+
         for (const u32 kind : traced_kinds) {
             if (!check("cuptiActivityEnable", cupti_.enable_activity(kind))) return;
             tracing_ = true;

@@ -1,6 +1,7 @@
 // Why an Intel GPU's counters are missing: a pure function of the facts.
 #pragma once
 
+#include "../core/reason_draft.hpp"
 #include "diagnosis.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -29,19 +30,19 @@ GPUSCOPE_COLD inline text predict_counter_access(arena& memory, const system_fac
                          {how_to_get_permission(memory, system)});
 }
 
-class counter_diagnosis {
+class counter_diagnosis : reason_draft {
 public:
     counter_diagnosis(arena& memory, const library_facts& library, const run_facts& run,
                       const counter_facts& facts, const system_facts& system)
-        : memory_(memory), library_(library), run_(run), facts_(facts), system_(system) {}
+        : reason_draft(memory), library_(library), run_(run), facts_(facts), system_(system) {}
 
     /// `wanted` is GPUSCOPE_METRICS.
     GPUSCOPE_COLD maybe<reason> decide(list<text> wanted) {
         why_.effect = "no hardware counters; kernel times are unaffected";
-        if (facts_.failed) seen("{}", {describe_failure(memory_, facts_.failed)});
+        if (facts_.failed) see("{}", {describe_failure(memory_, facts_.failed)});
         if (facts_.groups.empty()) return no_groups();
         if (facts_.bad_group) {
-            seen("this GPU can sample {}", {memory_.join(facts_.groups, ", ")});
+            see("this GPU can sample {}", {memory_.join(facts_.groups, ", ")});
             const text name = !facts_.group.empty() ? facts_.group
                               : wanted.empty()      ? text("ComputeBasic")
                                                     : slice(memory_.join(wanted, " or "), 0, 80);
@@ -51,17 +52,17 @@ public:
         }
         if (facts_.failed) return refusal();
         if (facts_.silent) {
-            seen("zetMetricStreamerReadData succeeded with no data");
+            see("zetMetricStreamerReadData succeeded with no data");
             return unexplained("the GPU gave no reports");
         }
         if (facts_.reports && facts_.flagged + facts_.off_the_clock > facts_.reports / 2) {
-            seen("of {} reports, {} were flagged as bad and {} had impossible times",
-                 {facts_.reports, facts_.flagged, facts_.off_the_clock});
+            see("of {} reports, {} were flagged as bad and {} had impossible times",
+                {facts_.reports, facts_.flagged, facts_.off_the_clock});
             why_.effect = "those reports are left out; kernel times are unaffected";
             return unexplained("most of the GPU's reports were unusable");
         }
         if (facts_.lacking.empty()) return {};
-        seen("it has no metric that gpuscope knows for {}", {memory_.join(facts_.lacking, ", ")});
+        see("it has no metric that gpuscope knows for {}", {memory_.join(facts_.lacking, ", ")});
         why_.effect = "those counters are missing";
         return conclude(
             unsupported, memory_.format("the group {} lacks some of them", {facts_.group}),
@@ -71,26 +72,15 @@ public:
 private:
     static constexpr const char* unsupported = "counters.unsupported";
 
-    GPUSCOPE_COLD void seen(const char* pattern, format_args args = {}) {
-        memory_.append(why_.evidence, pattern, args);
-    }
-
-    GPUSCOPE_COLD maybe<reason> conclude(const char* code, text cause, text remedy) {
-        why_.code = code;
-        why_.cause = cause;
-        why_.remedy = remedy;
-        return why_;
-    }
-
     GPUSCOPE_COLD maybe<reason> no_groups() {
-        if (!facts_.failed) seen("zetMetricGroupGet listed no group to sample");
+        if (!facts_.failed) see("zetMetricGroupGet listed no group to sample");
         if (system_.machine.wsl2) {
             return conclude(unsupported, "probably WSL2 gives no access to them",
                             "read counters on native Linux or Windows");
         }
         if (!library_.metrics_errors.empty() ||
             (facts_.failed.code == code::dependency_unavailable && library_.can_enable_metrics)) {
-            for (const text error : library_.metrics_errors) seen("{}", {error});
+            for (const text error : library_.metrics_errors) see("{}", {error});
             return conclude("counters.library_missing", "Intel's metrics libraries will not load",
                             os::on_windows ? "reinstall Intel's graphics driver"
                                            : "install Intel's Metrics Discovery (libigdmd) and "
@@ -108,7 +98,7 @@ private:
     }
 
     GPUSCOPE_COLD maybe<reason> permission() {
-        if (system_.paranoid) seen("{} is not 0", {system_.paranoid_file});
+        if (system_.paranoid) see("{} is not 0", {system_.paranoid_file});
         return conclude("counters.permission", "the kernel reserves them for administrators",
                         how_to_get_permission(memory_, system_));
     }
@@ -129,7 +119,7 @@ private:
         }
         if (!at_open || returned != code::unknown) return unexplained("a call for them failed");
         if (!system_.paranoid_file.empty())
-            seen("{} does not bar this process", {system_.paranoid_file});
+            see("{} does not bar this process", {system_.paranoid_file});
         return conclude(
             "counters.busy", "probably another process holds the GPU's counter unit",
             system_.paranoid_file.empty()
@@ -138,7 +128,7 @@ private:
     }
 
     GPUSCOPE_COLD maybe<reason> unexplained(const char* cause) {
-        seen("{}", {describe_driver(memory_, run_)});
+        see("{}", {describe_driver(memory_, run_)});
         if (run_.api_version > newest_known_api) {
             return conclude("level_zero.too_new",
                             "probably the driver is too new for this gpuscope",
@@ -147,12 +137,10 @@ private:
         return conclude("unknown", cause, "report this with the output of gpuscope doctor");
     }
 
-    arena& memory_;
     const library_facts& library_;
     const run_facts& run_;
     const counter_facts& facts_;
     const system_facts& system_;
-    reason why_;
 };
 
 }  // namespace level_zero

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../../report.hpp"
+#include "../core/reason_draft.hpp"
 #include "facts.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -29,25 +30,25 @@ GPUSCOPE_COLD inline const char* how_to_get_driver(const os::machine_facts& mach
                           "intel-opencl-icd)";
 }
 
-class kernel_diagnosis {
+class kernel_diagnosis : reason_draft {
 public:
     kernel_diagnosis(arena& memory, const library_facts& library, const run_facts& run,
                      const late_facts& late, const system_facts& system)
-        : memory_(memory), library_(library), run_(run), late_(late), system_(system) {}
+        : reason_draft(memory), library_(library), run_(run), late_(late), system_(system) {}
 
     /// `untimed` and `missing` are the report's counts.
     GPUSCOPE_COLD maybe<reason> decide(i64 untimed, i64 missing) {
         why_.effect = "Level Zero work is missing from this report; host scopes are still timed";
         if (library_.left_alone) return loaded_late();
         if (library_.loader_path.empty()) {
-            seen("{}", {library_.error});
+            see("{}", {library_.error});
             return conclude("level_zero.no_loader", "no Level Zero loader was found",
                             os::on_windows ? how_to_get_driver(system_.machine)
                                            : "install it (Debian: libze1), or name its directory "
                                              "in GPUSCOPE_LIBRARY_PATH");
         }
         if (!library_.error.empty()) {
-            seen("{}; the loader is {}", {library_.error, library_.loader_path});
+            see("{}; the loader is {}", {library_.error, library_.loader_path});
             return conclude(no_tracing, "the loader's tracing layer is missing or unusable",
                             "install the whole of a Level Zero loader, release 1.8 or later");
         }
@@ -57,12 +58,12 @@ public:
         if (run_.unknown_submissions) return started_late();
         why_.effect = "counts and times are lower bounds";
         if (run_.went_deaf) {
-            seen("a call of zeDriverGetApiVersion at the end reached no callback");
+            see("a call of zeDriverGetApiVersion at the end reached no callback");
             return conclude(no_tracing, "tracing stopped while the program ran",
                             "run without other tools that use the tracing layer");
         }
         if (run_.timed_out) {
-            seen("the driver did not answer gpuscope's queries in time");
+            see("the driver did not answer gpuscope's queries in time");
             return conclude("level_zero.timeout", "the latest work could not be read",
                             "call gpuscope::finish() earlier, or update the driver");
         }
@@ -75,20 +76,9 @@ private:
     static constexpr const char* no_device = "level_zero.no_device";
     static constexpr const char* no_driver = "level_zero.no_driver";
 
-    GPUSCOPE_COLD void seen(const char* pattern, format_args args = {}) {
-        memory_.append(why_.evidence, pattern, args);
-    }
-
-    GPUSCOPE_COLD maybe<reason> conclude(const char* code, text cause, text remedy) {
-        why_.code = code;
-        why_.cause = cause;
-        why_.remedy = remedy;
-        return why_;
-    }
-
     GPUSCOPE_COLD maybe<reason> loaded_late() {
         if (late_.loader.empty()) return {};
-        seen("{} was not in the process at the start", {late_.loader});
+        see("{} was not in the process at the start", {late_.loader});
         return conclude(no_tracing, "the program opened Level Zero after gpuscope had started",
                         "add level_zero to GPUSCOPE; if the program brings its own loader, name "
                         "its directory in GPUSCOPE_LIBRARY_PATH");
@@ -96,10 +86,10 @@ private:
 
     GPUSCOPE_COLD maybe<reason> started_late() {
         if (!library_.early_driver.empty())
-            seen("{} was loaded before gpuscope", {library_.early_driver});
+            see("{} was loaded before gpuscope", {library_.early_driver});
         if (run_.unknown_submissions)
-            seen("{} calls used lists or queues whose making was not seen",
-                 {run_.unknown_submissions});
+            see("{} calls used lists or queues whose making was not seen",
+                {run_.unknown_submissions});
         return conclude(no_tracing,
                         library_.early_driver.empty()
                             ? "probably the program made its lists behind the loader's back"
@@ -124,25 +114,25 @@ private:
         const bool refused = run_.init_failure || run_.listed_devices;
         const bool has_nodes = !os::on_windows && !machine.wsl2;
         why_.effect = "the program has no Level Zero GPU; host scopes are still timed";
-        if (run_.init_failure) seen("{}", {describe_failure(memory_, run_.init_failure)});
-        if (run_.listed_devices) seen("zeDeviceGet listed no GPU");
+        if (run_.init_failure) see("{}", {describe_failure(memory_, run_.init_failure)});
+        if (run_.listed_devices) see("zeDeviceGet listed no GPU");
         if (!refused && !late_.driver.empty()) {
             why_.effect =
                 "Level Zero work is missing from this report; host scopes are still timed";
-            seen("{} is loaded, but no call reached gpuscope", {late_.driver});
+            see("{} is loaded, but no call reached gpuscope", {late_.driver});
             return conclude(no_tracing, "the tracing layer is not in use",
                             "do not clear ZE_ENABLE_TRACING_LAYER in the program, and use the "
                             "loader and its layers from one release");
         }
         if (predates_level_zero()) {
-            seen("{} is PCI device 8086:{:04x}", {system_.node, system_.pci_id});
+            see("{} is PCI device 8086:{:04x}", {system_.node, system_.pci_id});
             return conclude(no_device, "this GPU is too old for Level Zero",
                             "use OpenCL, which gpuscope traces too; for SYCL, set "
                             "ONEAPI_DEVICE_SELECTOR=opencl:gpu and link to gpuscope::shared");
         }
         const char* const legacy = "install the legacy1 packages of Intel's compute runtime";
         if (!late_.driver_error.empty()) {
-            seen("{}", {late_.driver_error});
+            see("{}", {late_.driver_error});
             return conclude(no_driver, "no Level Zero driver was found",
                             !library_.alternative_drivers.empty()
                                 ? "correct or unset ZE_ENABLE_ALT_DRIVERS"
@@ -150,19 +140,19 @@ private:
                                                     : how_to_get_driver(machine));
         }
         if (run_.init_failure.code == code::dependency_unavailable) {
-            for (const text error : library_.metrics_errors) seen("{}", {error});
+            for (const text error : library_.metrics_errors) see("{}", {error});
             return conclude(no_driver, "the driver lacks a library that it needs",
                             "if ZET_ENABLE_METRICS is set, unset it or install Intel's Metrics "
                             "Discovery and Metrics Library; else reinstall the driver");
         }
         if (run_.init_failure.code == code::unsupported_version) {
-            seen("the loader is {}", {library_.loader_path});
+            see("the loader is {}", {library_.loader_path});
             return conclude(no_driver, "the loader, its layers and the driver do not match",
                             "update the loader, and take its layers from the same release");
         }
         if (system_.node_error || run_.init_failure.code == code::insufficient_permissions) {
             if (system_.node_error)
-                seen("{}: {}", {system_.node, os::describe_errno(system_.node_error)});
+                see("{}: {}", {system_.node, os::describe_errno(system_.node_error)});
             return conclude("level_zero.no_access", "this user may not open the GPU",
                             machine.container == os::container_kind::none
                                 ? "join the render node's group (render or video), and log in again"
@@ -171,8 +161,8 @@ private:
         }
         if (has_nodes && system_.node.empty() &&
             (refused || library_.alternative_drivers.empty())) {
-            seen(system_.node_count ? "no render node in /dev/dri is Intel's"
-                                    : "there is no /dev/dri/renderD*");
+            see(system_.node_count ? "no render node in /dev/dri is Intel's"
+                                   : "there is no /dev/dri/renderD*");
             return conclude(
                 no_device, "no Intel GPU is visible",
                 machine.container == os::container_kind::kubernetes
@@ -183,12 +173,12 @@ private:
         }
         if (!refused) return {};  // the program has not called zeInit
         if (!library_.affinity_mask.empty()) {
-            seen("ZE_AFFINITY_MASK is \"{}\"", {slice(library_.affinity_mask, 0, 60)});
+            see("ZE_AFFINITY_MASK is \"{}\"", {slice(library_.affinity_mask, 0, 60)});
             return conclude("level_zero.devices_hidden", "probably ZE_AFFINITY_MASK names no GPU",
                             "correct or unset it");
         }
-        if (machine.wsl2) seen("this is WSL2");
-        if (system_.pci_id) seen("{} is PCI device 8086:{:04x}", {system_.node, system_.pci_id});
+        if (machine.wsl2) see("this is WSL2");
+        if (system_.pci_id) see("{} is PCI device 8086:{:04x}", {system_.node, system_.pci_id});
         return conclude(no_device, "the driver finds no GPU that it supports",
                         needs_legacy_driver() ? legacy
                         : machine.wsl2
@@ -221,21 +211,21 @@ private:
             {query_failed, "the device's timestamps could not be read", "update the driver"},
         };
         list<text> remedies;
-        if (untimed) seen("{} records came without times", {untimed});
-        if (missing) seen("{} launches had no record", {missing});
+        if (untimed) see("{} records came without times", {untimed});
+        if (missing) see("{} launches had no record", {missing});
         if (run_.graph_launches) {
-            seen("the kernels of {} graph launches cannot be seen", {run_.graph_launches});
+            see("the kernels of {} graph launches cannot be seen", {run_.graph_launches});
             memory_.append(remedies, "profile without graphs");
         }
         if (run_.device_lost) memory_.append(remedies, "mend the fault that lost the device");
         for (const cause& each : causes) {
             if (!(run_.losses & each.kind) || run_.device_lost) continue;
-            seen(each.evidence);
+            see(each.evidence);
             memory_.append(remedies, each.remedy);
         }
         if (run_.own_failure) {
-            seen("gpuscope's {}", {describe_failure(memory_, run_.own_failure)});
-            seen("{}", {describe_driver(memory_, run_)});
+            see("gpuscope's {}", {describe_failure(memory_, run_.own_failure)});
+            see("{}", {describe_driver(memory_, run_)});
         }
         if (run_.own_failure && !run_.device_lost && run_.api_version > newest_known_api) {
             return conclude("level_zero.too_new",
@@ -247,12 +237,10 @@ private:
                         memory_.join(remedies, "; "));
     }
 
-    arena& memory_;
     const library_facts& library_;
     const run_facts& run_;
     const late_facts& late_;
     const system_facts& system_;
-    reason why_;
 };
 
 }  // namespace level_zero

@@ -18,19 +18,21 @@ public:
     /// False once the trace has ended early.
     GPUSCOPE_COLD bool write(list<trace_event> events) {
         if (!json_) begin();
+        pending_.resize(whole_);  // in case memory ran out in the middle of an event
         for (const trace_event& event : events) {
             if (ended_) break;
             if (event.kind == trace_event::kinds::reset) {
                 pending_.clear();
+                whole_ = 0;
                 size_ = 0;
                 check(os::shorten_file(file_.descriptor, 0) ? 0 : errno);
                 json_->begin(event.ticks);
                 continue;
             }
-            const size_t before = pending_.size();
+            whole_ = pending_.size();
             json_->add(event);
             if (size_ + static_cast<i64>(pending_.size()) > max_bytes - 1000) {
-                pending_.resize(before);
+                pending_.resize(whole_);
                 stop_at_cap(event.ticks);
             }
             if (pending_.size() > 1'000'000) write_pending();
@@ -50,6 +52,7 @@ private:
         }
         json_ = new trace_json(pending_, process_, clock_.first_tick(), clock_.ns_per_tick());
         json_->begin(0);
+        whole_ = pending_.size();
         check(file_.create(memory_, directory_, process_, ".trace.json"));
         created_ = !ended_;
     }
@@ -63,11 +66,12 @@ private:
 
     GPUSCOPE_COLD void write_pending() {
         const i64 before = size_;
-        size_ += static_cast<i64>(pending_.size());
         pending_ += trace_json::ending.view();
+        size_ += static_cast<i64>(pending_.size() - trace_json::ending.size());
         os::move_to(file_.descriptor, before);
         const int error = os::write_all(file_.descriptor, string_view(pending_));
         pending_.clear();
+        whole_ = 0;
         if (error && before) {  // what was whole before stays so
             os::shorten_file(file_.descriptor, before);
             os::move_to(file_.descriptor, before);
@@ -94,6 +98,7 @@ private:
     arena memory_;
     growing_file file_;
     std::string pending_;
+    size_t whole_ = 0;
     trace_json* json_ = nullptr;
     /// Without the ending.
     i64 size_ = 0;

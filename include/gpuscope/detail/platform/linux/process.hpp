@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "../guard.hpp"
 #include "files.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -38,11 +39,26 @@ inline void at_exit(void (*handler)()) { std::atexit(handler); }
 /// For an ending that skips the exit handlers. Here that runs nothing of ours at all.
 inline void at_teardown(void (*)()) {}
 
-/// Whether the main thread has ended with pthread_exit and the caller is the last thread left.
-GPUSCOPE_COLD inline bool is_last_thread() {
+GPUSCOPE_COLD inline list<text> threads_in_process(arena& memory) {
+    return find_files(memory, "/proc/self/task/*");
+}
+
+/// Whether the main thread has ended with pthread_exit, and no thread is left but the caller and
+/// those `ignored`.
+GPUSCOPE_COLD inline bool is_last_thread(list<text> ignored = {}) {
     arena memory;
     const text status = read_small_file(memory, "/proc/self/status");
-    return starts_with(field_of(status, "State"), "Z") && field_of(status, "Threads") == "2";
+    if (!starts_with(field_of(status, "State"), "Z")) return false;
+    // The count is of one instant, unlike a listing, which can miss a thread that replaces another.
+    i64 expected = ignored.empty() ? 2 : 1;
+    for (const text thread : ignored) expected += exists(thread.data());
+    return parse_integer(field_of(status, "Threads")) == expected;
+}
+
+/// What the C library does once the last thread has ended.
+[[noreturn]] inline void exit_as_last_thread() {
+    inside_gpuscope = false;
+    std::exit(0);
 }
 
 }  // namespace os

@@ -98,7 +98,9 @@ GPUSCOPE_COLD inline void at_exit(void (*handler)()) {
 inline void at_teardown(void (*handler)()) { std::atexit(handler); }
 
 /// The process ends with its main function, whatever threads are left.
-inline bool is_last_thread() { return false; }
+inline bool is_last_thread(list<text> = {}) { return false; }
+inline list<text> threads_in_process(arena&) { return {}; }
+inline void exit_as_last_thread() {}
 
 }  // namespace os
 GPUSCOPE_END_DETAIL

@@ -1,0 +1,154 @@
+// Makes this process's reports, and puts them where they belong.
+#pragma once
+
+#include <atomic>
+#include <ctime>
+
+#include "../analysis/findings.hpp"
+#include "../core/report_builder.hpp"
+#include "../output/report_json.hpp"
+#include "../output/trouble.hpp"
+#include "backend_set.hpp"
+#include "owned_report.hpp"
+#include "report_file.hpp"
+#include "trace_file.hpp"
+
+GPUSCOPE_BEGIN_DETAIL
+
+class reporter {
+public:
+    GPUSCOPE_COLD reporter(collector& core, const backend_set& backends)
+        : core_(core), backends_(backends) {
+        describe_process();
+    }
+
+    GPUSCOPE_COLD void describe_process() {
+        process_.program = os::program_name(memory_);
+        process_.host = os::host_name(memory_);
+        process_.pid = os::process_id();
+        process_.start = os::format_utc(memory_, std::time(nullptr));
+        start_ns_ = os::steady_ns();
+        for (const char* const name :
+             {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+            if (!process_.rank) process_.rank = parse_integer(os::variable_or_empty(name));
+        }
+    }
+
+    bool in_forked_child() const { return os::process_id() != process_.pid; }
+    bool has_files() const { return files_.wanted(); }
+    voice& to_user() { return voice_; }
+    bool write_trace(list<trace_event> events) { return trace_.write(events); }
+
+    /// Null until there is one.
+    owned_report* final_report() const { return final_; }
+
+    GPUSCOPE_COLD abi::shared_report* snapshot(bool with_summary) {
+        auto* const made = new owned_report;
+        const report owner(made);
+        fill(*made, {}, with_summary, true);
+        return made->share();
+    }
+
+    /// The report is built on the calling thread, which may hold the loader's lock.
+    GPUSCOPE_COLD void save_snapshot() {
+        struct errand {
+            report_files& files;
+            report content;
+        };
+        const auto save = [](void* erased) {
+            auto* const own = static_cast<errand*>(erased);
+            own->files.save(own->content.json(), false);
+            delete own;
+        };
+        run_off_host_thread({save, new errand{files_, report(snapshot(false))}}, write_limit);
+    }
+
+    /// Call from a thread of ours. With `may_be_read`, the program runs on and can ask for it.
+    GPUSCOPE_COLD void conclude(i64 end_ns, bool may_be_read) {
+        auto* const made = new owned_report;
+        fill(*made, end_ns, may_be_read || !options_.quiet, may_be_read || !options_.out.empty());
+        made->share();
+        final_ = made;
+        if (!core_.active && options_.is_injected() && !lacks_measurements(made->rows)) return;
+        mark_active();
+        const text path = files_.save(string_view(made->json_text), true);
+        if (!options_.quiet) print(*made, path);
+    }
+
+    /// Tells `gpuscope run` that it need not explain a silence.
+    GPUSCOPE_COLD void mark_active() const {
+        arena scratch;
+        if (options_.is_injected())
+            os::make_directory(os::path_in(scratch, options_.run_directory, "active").data());
+    }
+
+    /// The program may not reach its exit, so its first error is told at once; so is its first
+    /// fault. Returns whether this was one of them.
+    GPUSCOPE_COLD bool tell_if_first(text backend, const logged_error& error) {
+        const bool first_error = !told_of_error_.exchange(true);
+        const bool first_fault =
+            error.kind == abi::error_kind::fault && !told_of_fault_.exchange(true);
+        if (!first_error && !first_fault) return false;
+        std::string message;
+        page out(message);
+        print_error(out, "gpuscope: ", make_error_row(out.memory, backend, error));
+        voice_.tell(string_view(message));
+        return true;
+    }
+
+private:
+    /// Without `end_ns` it is a snapshot.
+    GPUSCOPE_COLD void fill(owned_report& made, maybe<i64> end_ns, bool with_summary,
+                            bool with_json) {
+        made.rows.complete = end_ns.has_value();
+        process_row& process = made.memory.append(made.rows.processes) = process_;
+        process.wall_ns = end_ns.value_or(os::steady_ns()) - start_ns_;
+        const list<backend*> started = backends_.all();
+        report_builder(made.memory, made.rows, core_).build(started);
+        if (started.empty()) {
+            made.memory.append(made.rows.notes,
+                               "GPU work is not measured until Windows has finished loading DLLs.");
+        } else if (made.rows.lost.missing && !backends_.may_call_vendors()) {
+            made.memory.append(made.rows.notes,
+                               "The last records could not be fetched while Windows was unloading "
+                               "DLLs. Call gpuscope::finish() before the program ends.");
+        }
+        analyse(made.memory, made.rows);
+        if (with_summary) summary(made.summary_text, made.rows).print();
+        if (with_json) write_json(made.json_text, made.rows);
+    }
+
+    GPUSCOPE_COLD void print(const owned_report& made, text report_path) {
+        std::string printed;
+        if (*process_.rank > 0 && !report_path.empty()) {
+            print_trouble(printed, made.rows);
+        } else {
+            arena scratch;
+            printed = made.summary_text;
+            // Paths are not wrapped, so that they can be copied.
+            if (!report_path.empty())
+                format_to(printed, "Report: {}\n", {printable(scratch, report_path)});
+            if (!trace_.path().empty())
+                format_to(printed, "Trace: {}\n", {printable(scratch, trace_.path())});
+        }
+        if (!printed.empty()) voice_.write(string_view(printed));
+    }
+
+    collector& core_;
+    const backend_set& backends_;
+    const settings& options_ = core_.options;
+    arena memory_;
+    process_row process_;
+    i64 start_ns_ = 0;
+    /// Resolved now, since the program may change its working directory.
+    const text directory_ = os::absolute_path(memory_, options_.out.empty() ? "." : options_.out);
+    voice voice_{process_, directory_};
+    report_files files_{options_.out.empty() ? text() : directory_, options_.run_directory,
+                        process_, voice_};
+    trace_file trace_{directory_, process_, core_.scopes.clock(), voice_};
+    std::atomic<bool> told_of_error_{false};
+    std::atomic<bool> told_of_fault_{false};
+    std::atomic<owned_report*> final_{nullptr};
+};
+
+GPUSCOPE_END_DETAIL
