@@ -53,6 +53,9 @@ SAME_TRANSFER(transfer_record, copy);
 SAME_TRANSFER(transfer_record, CUpti_ActivityMemset4);
 SAME_TRANSFER(transfer_record, CUpti_ActivityMemcpyPtoP4);
 SAME_FIELD(transfer_record, copy_kind, copy, copyKind);
+#if CUPTI_API_VERSION >= 26
+SAME_FIELD(counted_copy_record, count, CUpti_ActivityMemcpy6, copyCount);
+#endif
 SAME_FIELD(transfer_record, source_kind, copy, srcKind);
 SAME_FIELD(transfer_record, target_kind, copy, dstKind);
 SAME_FIELD(transfer_record, copy_kind, CUpti_ActivityMemcpyPtoP4, copyKind);

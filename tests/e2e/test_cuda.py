@@ -220,5 +220,39 @@ class Measuring(unittest.TestCase):
         self.assertEqual((device["busy_ns"], device.get("estimated")), (2_000_000, None))
 
 
+class VendorRules(unittest.TestCase):
+    def test_mapped_memory_outlives_its_handle(self) -> None:
+        result = run_cuda(
+            "sync; enter name=a; grow_pool to=1000 bytes=100; grow_pool to=1100 bytes=200;"
+            "grow_pool to=9000 bytes=5000 host=1; unmap to=1000 bytes=300; leave;"
+            "enter name=b; grow_pool to=1000 bytes=250"
+        )
+        self.assertEqual((result.report["peak_bytes"], result.scope("b")["peak_bytes"]), (300, 250))
+
+    def test_which_copies_are_waits(self) -> None:
+        result = run_cuda(
+            "sync; enter name=on_device; blocking_copy bytes=9 asked_kind=3; leave;"
+            "enter name=pageable; launch real_ms=30; copy bytes=9 asked_kind=2 pageable=1; leave"
+        )
+        self.assertEqual([result.scope(n)["wait_count"] for n in ("on_device", "pageable")], [0, 1])
+
+    def test_one_record_for_a_batch_of_copies(self) -> None:
+        copies = run_cuda("copy bytes=4000 batch=1000").copies("host_to_device")
+        self.assertEqual((copies["count"], copies["bytes"]), (1000, 4000))
+
+    def test_no_wait_of_ours_while_a_stream_may_wait_for_the_host(self) -> None:
+        script = "launch name=a; sync; gate; launch name=a times=3; open_gates; sync; launch name=b times=2"
+        result = run_cuda(script, env={"GPUSCOPE": "sync,counters"})
+        self.assertIn("waiting for the host", result.kernel("a")["no_counters"])
+        self.assertEqual(result.kernel("b")["timed_count"], 1)  # the other was sampled
+
+    def test_a_wait_for_another_context_clears_no_suspect(self) -> None:
+        result = run_cuda(
+            "sync; launch name=k; sync_context handle=4096; launch name=l faults=1; sync"
+        )
+        suspects = result.error("cudaDeviceSynchronize")["suspects"]
+        self.assertEqual([s["name"] for s in suspects], ["l", "k"])
+
+
 if __name__ == "__main__":
     staging.main()

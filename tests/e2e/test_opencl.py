@@ -110,6 +110,21 @@ class OpenCl(unittest.TestCase):
         self.assertEqual(result.capability("opencl.kernels")["state"], "ok")
         self.assertNotIn("CUDA", result.stderr)
 
+    def test_images(self) -> None:
+        result = run_unharmed([SHARED, "images"])
+        self.assertEqual(
+            [(c["count"], c["bytes"]) for c in result.report["copies"]], [(1, 1024)] * 3
+        )
+        self.assertEqual((result.scope()["memset_count"], result.scope()["wait_count"]), (1, 3))
+
+    def test_work_that_the_program_cancels_is_no_fault(self) -> None:
+        self.assertEqual(
+            run_unharmed([SHARED, "cancelled"]).error("clWaitForEvents")["kind"], "refused"
+        )
+
+    def test_queues_made_after_finish_keep_their_profiling(self) -> None:
+        self.assertEqual(run_unharmed([SHARED, "queues_after_finish"]).stdout, "2\n" * 64)
+
 
 if __name__ == "__main__":
     if not SHARED.exists():

@@ -106,6 +106,11 @@ class Passing(unittest.TestCase):
         self.assertRegex(result.stdout, r"^libm.so.6:\S+libgpuscope\S+\nother.so:\S+\ntheirs.so\n$")
         self.assertIn("NVTX_INJECTION64_PATH is theirs.so and stays so", result.stderr)
 
+    def test_the_library_takes_little_out_of_each_threads_stack(self) -> None:
+        segments = harness.run(["readelf", "-lW", harness.BUILD / "lib/libgpuscope.so"]).stdout
+        (thread_local,) = [line.split() for line in segments.splitlines() if " TLS " in line]
+        self.assertLess(int(thread_local[5], 16), 512)
+
     def test_the_library_brings_no_cpp_library_of_its_own(self) -> None:
         self.assertNotRegex(profile("--", "cat", "/proc/self/maps").stdout, r"libstdc\+\+|libfmt")
 

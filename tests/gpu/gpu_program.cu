@@ -139,6 +139,21 @@ void times() {
     }
 }
 
+void copy_waits() {
+    char* on_device = nullptr;
+    CHECK(cudaMalloc(&on_device, 128));
+    std::vector<char> pageable(64);
+    repeat_in("on device", 1, [&] {
+        spin<<<1, 1>>>(20 * millisecond);
+        CHECK(cudaMemcpy(on_device + 64, on_device, 64, cudaMemcpyDeviceToDevice));
+    });
+    repeat_in("pageable", 1, [&] {
+        spin<<<1, 1>>>(20 * millisecond);
+        CHECK(cudaMemcpyAsync(pageable.data(), on_device, 64, cudaMemcpyDeviceToHost));
+    });
+    CHECK(cudaDeviceSynchronize());
+}
+
 void streams() {
     const std::vector<cudaStream_t> all{make_stream(), make_stream(), make_stream(), make_stream()};
     for (cudaStream_t stream : all) spin<<<1, 1, 0, stream>>>(50 * millisecond);
@@ -336,6 +351,7 @@ int main(int argc, char** argv) {
     const std::map<std::string, void (*)()> scenarios{
         {"launches", launches},
         {"times", times},
+        {"copy_waits", copy_waits},
         {"streams", streams},
         {"threads", threads},
         {"graph", graph},

@@ -324,6 +324,10 @@ class Unmodified(unittest.TestCase):
 
 
 class LifeAndTrace(unittest.TestCase):
+    def test_which_copies_are_waits(self) -> None:
+        result = scenario("copy_waits")
+        self.assertEqual([result.scope(n)["wait_count"] for n in ("on device", "pageable")], [0, 1])
+
     def test_cupti_keeps_no_process_alive_that_never_used_cuda(self) -> None:
         result = run([program("host_program"), "main_thread_exits"], LIBRARY_PATH)
         self.assertEqual((result.code, result.capability()["state"]), (0, "unused"))

@@ -71,6 +71,7 @@ stand_in::work work_of(const command& c, CUpti_ActivityKind kind) {
     w.copy_kind = c.get("copy_kind", w.copy_kind);
     w.pageable = c.get("pageable", false);
     w.bytes = c.get("bytes", w.bytes);
+    w.batch = c.get("batch", w.batch);
     for (const auto& [key, value] : c.fields) {
         if (key.find("__") != std::string::npos) w.counters[key] = std::stod(value);
     }
@@ -101,9 +102,9 @@ int transfer(const command& c) {
         work_of(c, c.verb == "memset" ? CUPTI_ACTIVITY_KIND_MEMSET : CUPTI_ACTIVITY_KIND_MEMCPY);
     stand_in::plan(w);
     if (c.verb == "memset") return cudaMemsetAsync(nullptr, 0, w.bytes, c.stream());
-    return c.verb == "copy"
-               ? cudaMemcpyAsync(nullptr, nullptr, w.bytes, cudaMemcpyDefault, c.stream())
-               : cudaMemcpy(nullptr, nullptr, w.bytes, cudaMemcpyDefault);
+    const auto kind = c.get("asked_kind", cudaMemcpyDefault);
+    return c.verb == "copy" ? cudaMemcpyAsync(nullptr, nullptr, w.bytes, kind, c.stream())
+                            : cudaMemcpy(nullptr, nullptr, w.bytes, kind);
 }
 
 #if !defined(_WIN32)
@@ -127,6 +128,17 @@ thread_local auto& scopes = *new std::vector<std::unique_ptr<gpuscope::scope>>;
 std::map<std::string, void*> allocations;
 cudaGraph_t captured = nullptr;
 
+/// The memory lives on by its mapping alone.
+int grow_pool(const command& c) {
+    CUmemAllocationProp properties{};
+    CUmemGenericAllocationHandle handle = 0;
+    const auto bytes = c.get<size_t>("bytes", 0);
+    properties.location.type =
+        c.get("host", false) ? CU_MEM_LOCATION_TYPE_HOST_NUMA : CU_MEM_LOCATION_TYPE_DEVICE;
+    return cuMemCreate(&handle, bytes, &properties, 0) ||
+           cuMemMap(c.get("to", 0ULL), bytes, 0, handle, 0) || cuMemRelease(handle);
+}
+
 int call_cuda(const command& c) {
     const std::string& verb = c.verb;
     if (verb == "launch") return launch(c);
@@ -135,6 +147,11 @@ int call_cuda(const command& c) {
     if (verb == "malloc")
         return cudaMalloc(&allocations[c.text("name")], c.get<size_t>("bytes", 4));
     if (verb == "free") return cudaFree(allocations.at(c.text("name")));
+    if (verb == "grow_pool") return grow_pool(c);
+    if (verb == "unmap") return cuMemUnmap(c.get("to", 0ULL), c.get<size_t>("bytes", 0));
+    if (verb == "gate") return cuStreamWaitValue32(c.stream(), 0, 1, 0);
+    if (verb == "sync_context")
+        return cuCtxSynchronize_v2(reinterpret_cast<CUcontext>(c.get<std::uintptr_t>("handle", 0)));
     if (verb == "sync") return cudaDeviceSynchronize();
     if (verb == "stream_sync") return cudaStreamSynchronize(c.stream());
     if (verb == "query") return cudaStreamQuery(c.stream());
@@ -172,6 +189,7 @@ void perform(const command& c) {
          }},
         {"unannounced", [](const command&) { stand_in::run_unannounced(); }},
         {"refuse", [](const command& own) { stand_in::refuse_next(own.get("code", 1)); }},
+        {"open_gates", [](const command&) { stand_in::open_gates(); }},
         {"fatal", [](const command&) { stand_in::report_fatal_error(); }},
         {"sleep",
          [](const command& own) {

@@ -187,6 +187,47 @@ void gated_launch(const setup& cl, bool open_gate) {
     check(clFinish(queue));
 }
 
+void cancelled(const setup& cl) {
+    cl_event gate = clCreateUserEvent(cl.context, nullptr);
+    check(clSetUserEventStatus(gate, -1));
+    std::printf("%d\n", clWaitForEvents(1, &gate));
+}
+
+void images(const setup& cl) {
+    const cl_image_format format{CL_RGBA, CL_UNSIGNED_INT8};
+    cl_image_desc desc{};
+    desc.image_type = CL_MEM_OBJECT_IMAGE2D;
+    desc.image_width = desc.image_height = 16;
+    cl_mem image = clCreateImage(cl.context, 0, &format, &desc, nullptr, nullptr);
+    cl_command_queue queue = cl.queue();
+    const size_t origin[3] = {}, region[3] = {16, 16, 1};
+    cl_uint pixels[256] = {};
+    size_t row = 0;
+    check(clEnqueueFillImage(queue, image, pixels, origin, region, 0, nullptr, nullptr));
+    check(clEnqueueWriteImage(queue, image, CL_TRUE, origin, region, 0, 0, pixels, 0, nullptr,
+                              nullptr));
+    check(
+        clEnqueueCopyImageToBuffer(queue, image, cl.data, origin, region, 0, 0, nullptr, nullptr));
+    check(clEnqueueReadImage(queue, image, CL_TRUE, origin, region, 0, 0, pixels, 0, nullptr,
+                             nullptr));
+    clEnqueueMapImage(queue, image, CL_TRUE, CL_MAP_READ, origin, region, &row, nullptr, 0, nullptr,
+                      nullptr, nullptr);
+}
+
+/// New queues get the handles of released ones, on which profiling was gpuscope's.
+void queues_after_finish(const setup& cl) {
+    std::vector<cl_command_queue> queues(64);
+    for (cl_command_queue& queue : queues) queue = cl.queue();
+    gpuscope::finish();
+    for (cl_command_queue queue : queues) check(clReleaseCommandQueue(queue));
+    for (size_t i = 0; i < queues.size(); ++i) {
+        cl_command_queue_properties flags = 0;
+        check(clGetCommandQueueInfo(cl.queue(CL_QUEUE_PROFILING_ENABLE), CL_QUEUE_PROPERTIES,
+                                    sizeof flags, &flags, nullptr));
+        std::printf("%lu\n", flags);
+    }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -194,6 +235,9 @@ int main(int argc, char** argv) {
         {"own_profiling", own_profiling},
         {"queue_properties", queue_properties},
         {"threads", threads},
+        {"cancelled", cancelled},
+        {"images", images},
+        {"queues_after_finish", queues_after_finish},
         {"sleepy",
          [](const setup& cl) { sleep_between_launches(cl, std::chrono::milliseconds(50)); }},
         {"busy", [](const setup& cl) { sleep_between_launches(cl, {}); }},

@@ -79,6 +79,7 @@ void write_copy(std::uint8_t* at, const work& done) {
     const std::uint8_t host =
         done.pageable ? CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE : CUPTI_ACTIVITY_MEMORY_KIND_PINNED;
     const std::uint8_t device = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    if constexpr (std::is_same_v<Record, CUpti_ActivityMemcpy6>) record.copyCount = done.batch;
     record.srcKind = done.copy_kind == CUPTI_ACTIVITY_MEMCPY_KIND_HTOD ? host : device;
     record.dstKind = done.copy_kind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOH ? host : device;
 }

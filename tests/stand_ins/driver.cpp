@@ -31,6 +31,7 @@ struct driver_state {
     clock::time_point busy_until;
     std::atomic<int> init_result{CUDA_ERROR_NOT_INITIALIZED};
     std::atomic<bool> exited{false};
+    std::atomic<bool> gated{false};
     std::atomic<std::uint32_t> last_id{
         static_cast<std::uint32_t>(std::stoul("0" + setting("first_id")))};
     std::atomic<CUdeviceptr> next_address{1 << 20};
@@ -107,6 +108,7 @@ int launch(CUstream stream, unsigned threads) {
 }
 
 int wait() {
+    if (driver().gated) breach("a stream was waited for that is itself waiting for the host");
     if (any_capture_open()) breach("a wait while a stream is being captured");
     std::unique_lock held(driver().mutex);
     const clock::time_point until = driver().busy_until;
@@ -144,6 +146,7 @@ std::uint64_t clock_ns() {
     return staged_ns ? staged_ns : static_cast<std::uint64_t>(now.count());
 }
 
+void open_gates() { driver().gated = false; }
 void refuse_next(int code) { refusal = code; }
 int take_refusal() { return std::exchange(refusal, 0); }
 bool driver_has_exited() { return driver().exited; }
@@ -352,6 +355,39 @@ CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
     DRIVER_CALL(cuMemcpyAsync, false, submit_planned(stream), to, from, bytes, stream);
+}
+
+CUresult cuMemcpyDtoD_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+    DRIVER_CALL(cuMemcpyDtoD_v2, false, submit_planned(nullptr), to, from, bytes);
+}
+
+CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    const bool blocks = !planned.empty() && planned.front().pageable;
+    DRIVER_CALL(cuMemcpyDtoHAsync_v2, false,
+                blocks && wait() ? CUDA_ERROR_ILLEGAL_ADDRESS : submit_planned(stream), to, from,
+                bytes, stream);
+}
+
+CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr flag, cuuint32_t value,
+                                unsigned flags) {
+    DRIVER_CALL(cuStreamWaitValue32_v2, false, (driver().gated = true, 0), stream, flag, value,
+                flags);
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes,
+                     const CUmemAllocationProp* properties, unsigned long long flags) {
+    DRIVER_CALL(cuMemCreate, false, (*handle = 1, 0), handle, bytes, properties,
+                flags);  // reused at once
+}
+
+CUresult cuMemMap(CUdeviceptr at, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle,
+                  unsigned long long flags) {
+    DRIVER_CALL(cuMemMap, false, 0, at, bytes, offset, handle, flags);
+}
+
+CUresult cuMemUnmap(CUdeviceptr at, size_t bytes) { DRIVER_CALL(cuMemUnmap, false, 0, at, bytes); }
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
+    DRIVER_CALL(cuMemRelease, false, 0, handle);
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {

@@ -69,15 +69,20 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* f,
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
     RUNTIME_CALL(cudaMemcpy, v3020, false,
-                 bytes ? cuMemcpy(address_of(to), address_of(from), bytes) : 0, to, from, bytes,
-                 kind);
+                 !bytes ? 0
+                        : (kind == cudaMemcpyDeviceToDevice ? cuMemcpyDtoD : cuMemcpy)(
+                              address_of(to), address_of(from), bytes),
+                 to, from, bytes, kind);
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
     RUNTIME_CALL(cudaMemcpyAsync, v3020, false,
-                 bytes ? cuMemcpyAsync(address_of(to), address_of(from), bytes, stream) : 0, to,
-                 from, bytes, kind, stream);
+                 !bytes ? 0
+                 : kind == cudaMemcpyDeviceToHost
+                     ? cuMemcpyDtoHAsync(to, address_of(from), bytes, stream)
+                     : cuMemcpyAsync(address_of(to), address_of(from), bytes, stream),
+                 to, from, bytes, kind, stream);
 }
 
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {

@@ -39,7 +39,7 @@ struct work {
     int registers = 16, shared_bytes = 0;
     int copy_kind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
     bool pageable = false;
-    std::uint64_t bytes = 0;
+    std::uint64_t bytes = 0, batch = 1;
     bool faults = false;
     /// By a metric's name without its endings.
     std::map<std::string, double> counters;
@@ -58,6 +58,8 @@ void plan(const work& next);
 void run_unannounced();
 /// Makes the calling thread's next driver call return `code`.
 void refuse_next(int code);
+/// Gives cuStreamWaitValue32 its value.
+void open_gates();
 void report_fatal_error();
 /// Makes the calling thread read `ns` from the clock of the records; 0 for the real time.
 void set_clock(std::uint64_t ns);

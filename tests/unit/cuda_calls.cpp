@@ -50,6 +50,8 @@ TEST_CASE("streams") {
     CHECK_STREAM(cudaEventRecord_v3020, stream);
     CHECK_STREAM(cudaFreeAsync_v11020, hStream);
     CHECK_STREAM(cudaMallocAsync_v11020, hStream);
+    CHECK_STREAM(cuStreamWaitValue32_v2, stream);
+    CHECK_STREAM(cuStreamBatchMemOp_v2, stream);
     CHECK_STREAM(cuWaitExternalSemaphoresAsync, stream);
     CHECK_STREAM(cudaSignalExternalSemaphoresAsync_v11020, stream);
     CHECK(offsets::configured_stream == offsetof(CUlaunchConfig, hStream));
@@ -72,6 +74,12 @@ TEST_CASE("sizes and shapes") {
     CHECK(offsets::allocation_size == offsetof(cuMemAllocManaged_params, bytesize));
     CHECK(offsets::allocation_size == offsetof(cuMemCreate_params, size));
     CHECK(offsets::allocation_size == offsetof(cuMemAllocPitch_v2_params, pPitch));
+    CHECK(offsets::allocation_size == offsetof(cuMemMap_params, size));
+    CHECK(offsets::allocation_size == offsetof(cuMemUnmap_params, size));
+    CHECK(offsets::mapped_handle == offsetof(cuMemMap_params, handle));
+    CHECK(offsets::physical_properties == offsetof(cuMemCreate_params, prop));
+    CHECK(offsets::location_type == offsetof(CUmemAllocationProp, location.type));
+    CHECK(offsets::copy_kind == offsetof(cudaMemcpy_v3020_params, kind));
     CHECK(offsets::pitched_height == offsetof(cuMemAllocPitch_v2_params, Height));
 }
 
@@ -90,4 +98,5 @@ TEST_CASE("roles") {
     CHECK(!classify_call("cudaEventSynchronize_v3020").drains);
     CHECK(classify_call("cudaMemcpy2D_ptds_v7000").blocks);
     CHECK(!classify_call("cudaMemcpy2DAsync_v3020").blocks);
+    CHECK(!classify_call("cudaMemcpyPeer_v4000").blocks);
 }

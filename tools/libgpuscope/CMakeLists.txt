@@ -35,7 +35,8 @@ set(exports gpuscope_library_version InitializeInjection InitializeInjectionNvtx
 find_path(GPUSCOPE_OPENCL_INCLUDE_DIR CL/cl_layer.h HINTS ${GPUSCOPE_DEPENDENCY_HEADERS})
 if(GPUSCOPE_OPENCL_INCLUDE_DIR)
   target_sources(gpuscope_shared PRIVATE
-    opencl_buffers.cpp opencl_commands.cpp opencl_errors.cpp opencl_layer.cpp opencl_queues.cpp)
+    opencl_buffers.cpp opencl_commands.cpp opencl_errors.cpp opencl_images.cpp opencl_layer.cpp
+    opencl_queues.cpp)
   target_include_directories(gpuscope_shared SYSTEM PRIVATE ${GPUSCOPE_OPENCL_INCLUDE_DIR})
   target_compile_definitions(gpuscope_shared PRIVATE GPUSCOPE_WITH_OPENCL=1)
   list(APPEND exports clGetLayerInfo clInitLayer)

@@ -2,6 +2,7 @@
 // names to fill in its functions.
 #include <filesystem>
 #include <gpuscope/detail/platform/guard.hpp>
+#include <gpuscope/detail/platform/lock.hpp>
 #include <mutex>
 #include <string>
 #include <unordered_set>
@@ -66,9 +67,22 @@ struct open_ranges {
     size_t beyond;
 };
 
-thread_local open_ranges stack{};
+/// Not itself thread-local: what a preloaded library keeps there is taken out of every thread's
+/// stack.
+thread_local open_ranges* own_ranges = nullptr;
+
+GPUSCOPE_COLD void make_own_ranges() {
+    static const auto& on_exit = *new detail::os::thread_exit_hook([](void* ranges) {
+        own_ranges = nullptr;
+        delete static_cast<open_ranges*>(ranges);
+    });
+    on_exit.arm(own_ranges = new open_ranges{});
+}
 
 int push(name_handle domain, std::int32_t type, const void* message) noexcept {
+    if (!own_ranges) detail::guarded(make_own_ranges);
+    if (!own_ranges) return nvtx::no_tracking;
+    open_ranges& stack = *own_ranges;
     std::string made;
     std::string_view name = "(unnamed)";
     if (message && type == nvtx::narrow_message) name = static_cast<const char*>(message);
@@ -97,6 +111,8 @@ int push_described(name_handle domain, const nvtx::attributes* given) noexcept {
 }
 
 int pop(name_handle domain) noexcept {
+    if (!own_ranges) return nvtx::no_tracking;
+    open_ranges& stack = *own_ranges;
     if (stack.beyond) {
         --stack.beyond;
         return nvtx::no_tracking;

@@ -37,18 +37,16 @@
     X(clReleaseMemObject) X(clCreateSampler) X(clCreateProgramWithSource) \
     X(clCreateProgramWithBinary) X(clReleaseProgram) X(clBuildProgram) X(clCreateKernel) \
     X(clCreateKernelsInProgram) X(clRetainKernel) X(clReleaseKernel) X(clSetKernelArg) \
-    X(clRetainEvent) X(clReleaseEvent) X(clFlush) X(clEnqueueReadImage) X(clEnqueueWriteImage) \
-    X(clEnqueueCopyImage) X(clEnqueueCopyImageToBuffer) X(clEnqueueCopyBufferToImage) \
-    X(clEnqueueMapImage) X(clEnqueueUnmapMemObject) X(clEnqueueNativeKernel) X(clEnqueueMarker) \
-    X(clEnqueueWaitForEvents) X(clEnqueueBarrier) X(clCreateFromGLBuffer) \
-    X(clCreateFromGLTexture) X(clEnqueueAcquireGLObjects) X(clEnqueueReleaseGLObjects) \
-    X(clSetEventCallback) X(clCreateSubBuffer) X(clCreateSubDevices) X(clCreateImage) \
-    X(clCreateProgramWithBuiltInKernels) X(clCompileProgram) X(clLinkProgram) \
-    X(clEnqueueFillImage) X(clEnqueueMigrateMemObjects) X(clEnqueueMarkerWithWaitList) \
-    X(clEnqueueBarrierWithWaitList) X(clCreatePipe) X(clEnqueueSVMFree) X(clEnqueueSVMMap) \
-    X(clEnqueueSVMUnmap) X(clCreateSamplerWithProperties) X(clSetKernelArgSVMPointer) \
-    X(clSetKernelExecInfo) X(clCloneKernel) X(clCreateProgramWithIL) X(clEnqueueSVMMigrateMem) \
-    X(clSetProgramSpecializationConstant) X(clCreateImageWithProperties)
+    X(clRetainEvent) X(clReleaseEvent) X(clFlush) X(clEnqueueUnmapMemObject) \
+    X(clEnqueueNativeKernel) X(clEnqueueMarker) X(clEnqueueWaitForEvents) X(clEnqueueBarrier) \
+    X(clCreateFromGLBuffer) X(clCreateFromGLTexture) X(clEnqueueAcquireGLObjects) \
+    X(clEnqueueReleaseGLObjects) X(clSetEventCallback) X(clCreateSubBuffer) X(clCreateSubDevices) \
+    X(clCreateImage) X(clCreateProgramWithBuiltInKernels) X(clCompileProgram) X(clLinkProgram) \
+    X(clEnqueueMigrateMemObjects) X(clEnqueueMarkerWithWaitList) X(clEnqueueBarrierWithWaitList) \
+    X(clCreatePipe) X(clEnqueueSVMFree) X(clEnqueueSVMUnmap) X(clCreateSamplerWithProperties) \
+    X(clSetKernelArgSVMPointer) X(clSetKernelExecInfo) X(clCloneKernel) X(clCreateProgramWithIL) \
+    X(clEnqueueSVMMigrateMem) X(clSetProgramSpecializationConstant) \
+    X(clCreateImageWithProperties)
 // clang-format on
 
 namespace gpuscope::library {
@@ -109,7 +107,8 @@ void note_result(const char* call, cl_int code, cl_command_queue queue, bool wai
     const bool device_failed = code == CL_OUT_OF_RESOURCES || !name_of(code) ||
                                (code == CL_INVALID_COMMAND_QUEUE && facts.valid);
     const bool fault =
-        code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST || (waited && device_failed);
+        (code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST && !program_cancelled_work) ||
+        (waited && device_failed);
     const abi::error_event event{
         call,          code,
         name_of(code), fault ? abi::error_kind::fault : abi::error_kind::refused,

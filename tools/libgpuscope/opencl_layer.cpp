@@ -37,6 +37,7 @@ clInitLayer(cl_uint num_entries, const cl_icd_dispatch* target_dispatch, cl_uint
     install_error_checks(table);
     install_queues(table);
     install_commands(table);
+    install_images(table);
     install_buffers(table);
     runtime->attached();
 

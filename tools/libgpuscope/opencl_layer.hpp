@@ -5,6 +5,7 @@
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_layer.h>
 
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <gpuscope/detail/platform/guard.hpp>
@@ -16,6 +17,9 @@ namespace gpuscope::library {
 /// The next layer or the driver. Our own calls go here too, so they are never traced.
 inline cl_icd_dispatch next{};
 inline const abi::layer_table* runtime = nullptr;
+
+/// By failing a user event. Commands that fail after that show no fault of the device.
+inline std::atomic<bool> program_cancelled_work{false};
 
 inline std::uint64_t key_of(const void* handle) { return reinterpret_cast<std::uintptr_t>(handle); }
 
@@ -45,6 +49,7 @@ inline cl_int answer_query(const void* value, size_t size, size_t room, void* ou
 void install_error_checks(cl_icd_dispatch& table);
 void install_queues(cl_icd_dispatch& table);
 void install_commands(cl_icd_dispatch& table);
+void install_images(cl_icd_dispatch& table);
 void install_buffers(cl_icd_dispatch& table);
 
 }  // namespace gpuscope::library

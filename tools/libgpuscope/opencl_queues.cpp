@@ -69,13 +69,22 @@ queue_facts remember(cl_command_queue queue, queue_state state) {
     return facts;
 }
 
+/// For a new queue, whose handle may be that of a released one.
+cl_command_queue forget(cl_command_queue queue) {
+    detail::guarded([&] {
+        const std::lock_guard held(known().mutex);
+        known().queues.erase(queue);
+    });
+    return queue;
+}
+
 /// Tries `with_profiling`, if that adds anything. Should it fail, the program gets the very queue
 /// or error that it would have got without us.
 template <class WithProfiling, class AsAsked>
 cl_command_queue create(const char* call, cl_command_queue_properties flags,
                         const cl_queue_properties* list, cl_int* code_out,
                         WithProfiling with_profiling, AsAsked as_asked) {
-    if (!runtime->running()) return as_asked(code_out);
+    if (!runtime->running()) return forget(as_asked(code_out));
     cl_command_queue queue = nullptr;
     cl_int code = CL_SUCCESS;
     if (!(flags & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE))) {
@@ -108,9 +117,10 @@ cl_command_queue CL_API_CALL create_queue(cl_context context, cl_device_id devic
         [&](cl_int* code) { return next.clCreateCommandQueue(context, device, flags, code); });
 }
 
-cl_command_queue CL_API_CALL create_queue_with_properties(cl_context context, cl_device_id device,
-                                                          const cl_queue_properties* list,
-                                                          cl_int* code_out) {
+using queue_maker = decltype(next.clCreateCommandQueueWithProperties);
+
+cl_command_queue create_by(queue_maker make, const char* call, cl_context context,
+                           cl_device_id device, const cl_queue_properties* list, cl_int* code_out) {
     const cl_queue_properties* flags = nullptr;
     for (const cl_queue_properties* at = list; at && at[0]; at += 2) {
         if (at[0] == CL_QUEUE_PROPERTIES) flags = at + 1;
@@ -123,12 +133,40 @@ cl_command_queue CL_API_CALL create_queue_with_properties(cl_context context, cl
         }
         if (!flags) changed.insert(changed.end(), {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE});
         changed.push_back(0);
-        return next.clCreateCommandQueueWithProperties(context, device, changed.data(), code);
+        return make(context, device, changed.data(), code);
     };
-    return create("clCreateCommandQueueWithProperties", flags ? *flags : 0, list, code_out,
-                  with_profiling, [&](cl_int* code) {
-                      return next.clCreateCommandQueueWithProperties(context, device, list, code);
-                  });
+    return create(call, flags ? *flags : 0, list, code_out, with_profiling,
+                  [&](cl_int* code) { return make(context, device, list, code); });
+}
+
+cl_command_queue CL_API_CALL create_queue_with_properties(cl_context context, cl_device_id device,
+                                                          const cl_queue_properties* list,
+                                                          cl_int* code_out) {
+    return create_by(next.clCreateCommandQueueWithProperties, "clCreateCommandQueueWithProperties",
+                     context, device, list, code_out);
+}
+
+constexpr const char* extension_name = "clCreateCommandQueueWithPropertiesKHR";
+
+cl_command_queue CL_API_CALL create_queue_by_extension(cl_context context, cl_device_id device,
+                                                       const cl_queue_properties* list,
+                                                       cl_int* code_out) {
+    cl_platform_id platform = nullptr;
+    next.clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, nullptr);
+    void* const make = platform
+                           ? next.clGetExtensionFunctionAddressForPlatform(platform, extension_name)
+                           : nullptr;
+    if (make)
+        return create_by(reinterpret_cast<queue_maker>(make), extension_name, context, device, list,
+                         code_out);
+    if (code_out) *code_out = CL_INVALID_DEVICE;
+    return nullptr;
+}
+
+void* CL_API_CALL find_extension(cl_platform_id platform, const char* name) {
+    void* const found = next.clGetExtensionFunctionAddressForPlatform(platform, name);
+    const bool makes_queues = found && std::strcmp(name, extension_name) == 0;
+    return makes_queues ? reinterpret_cast<void*>(create_queue_by_extension) : found;
 }
 
 /// Calls `use` with the queue's state if profiling is on only because of us.
@@ -195,6 +233,7 @@ queue_facts facts_of(cl_command_queue queue) noexcept {
 void install_queues(cl_icd_dispatch& table) {
     table.clCreateCommandQueue = create_queue;
     table.clCreateCommandQueueWithProperties = create_queue_with_properties;
+    table.clGetExtensionFunctionAddressForPlatform = find_extension;
     table.clGetCommandQueueInfo = get_queue_info;
     table.clGetEventProfilingInfo = get_event_profiling_info;
 }

@@ -12,32 +12,44 @@ public:
 
     /// `context` frees it by being destroyed; 0 when none does.
     GPUSCOPE_COLD void add(u64 key, u64 context, i64 bytes, scope_path& path) {
-        remove(key);  // in case its release went unseen
         path.work.allocations.add({1, 0, 0, bytes});
-        if (index_.size() >= max_live) {
-            overflowed_ = true;
-            return;
-        }
-        if (!spare_) {
-            spare_ = &memory_.make<allocation>();
-            spare_->next = all_;
-            all_ = spare_;
-        }
-        allocation& entry = *spare_;
-        index_.set(key, &entry);
-        spare_ = entry.next_spare;
-        entry = {key, context, bytes, &path, entry.next, nullptr};
+        allocation* const added = make(key, bytes);
+        if (!added) return;
+        added->context = context;
+        added->path = &path;
         change_live_bytes(path, bytes);
+    }
+
+    /// It takes one more `remove` to free it.
+    GPUSCOPE_COLD void retain(u64 key) {
+        if (allocation* const entry = index_.find(key)) ++entry->handles;
     }
 
     GPUSCOPE_COLD void remove(u64 key) {
         allocation* const entry = index_.find(key);
-        if (!entry) return;
+        if (!entry || --entry->handles > 0) return;
         index_.erase(key);
-        change_live_bytes(*entry->path, -entry->bytes);
-        entry->path = nullptr;
-        entry->next_spare = spare_;
-        spare_ = entry;
+        if (entry->target) {
+            --entry->target->mappings;
+            free_if_unused(*entry->target);
+        }
+        free_if_unused(*entry);
+    }
+
+    /// Memory stays while it is mapped, even once its handle is released.
+    GPUSCOPE_COLD void map(u64 address, u64 bytes, u64 handle) {
+        allocation* const mapping = make(address, static_cast<i64>(bytes));
+        if (mapping && (mapping->target = index_.find(handle))) ++mapping->target->mappings;
+    }
+
+    /// One call can end several mappings that lie side by side.
+    GPUSCOPE_COLD void unmap(u64 address, u64 bytes) {
+        for (u64 at = address; at - address < bytes;) {
+            const allocation* const mapping = index_.find(at);
+            if (!mapping || mapping->bytes <= 0) return;
+            at += static_cast<u64>(mapping->bytes);
+            remove(mapping->key);
+        }
     }
 
     GPUSCOPE_COLD void remove_all_of(u64 context) {
@@ -54,11 +66,39 @@ private:
         u64 key;
         u64 context;
         i64 bytes;
-        /// Null while the entry is spare.
+        /// Null for a mapping, and while the entry is spare.
         scope_path* path;
+        /// What a mapping keeps alive.
+        allocation* target;
+        int handles, mappings;
         allocation* next;
         allocation* next_spare;
     };
+
+    GPUSCOPE_COLD allocation* make(u64 key, i64 bytes) {
+        while (index_.find(key)) remove(key);  // its release went unseen
+        if (index_.size() >= max_live) {
+            overflowed_ = true;
+            return nullptr;
+        }
+        if (!spare_) {
+            spare_ = &memory_.make<allocation>();
+            spare_->next = all_;
+            all_ = spare_;
+        }
+        allocation& entry = *spare_;
+        index_.set(key, &entry);
+        spare_ = entry.next_spare;
+        return &(entry = {key, 0, bytes, nullptr, nullptr, 1, 0, entry.next, nullptr});
+    }
+
+    GPUSCOPE_COLD void free_if_unused(allocation& entry) {
+        if (entry.handles || entry.mappings) return;
+        if (entry.path) change_live_bytes(*entry.path, -entry.bytes);
+        entry.path = nullptr;
+        entry.next_spare = spare_;
+        spare_ = &entry;
+    }
 
     static void change_live_bytes(scope_path& path, i64 change) {
         for (scope_path* at = &path; at; at = at->parent) {

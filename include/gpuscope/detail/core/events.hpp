@@ -76,6 +76,8 @@ struct work_record {
     std::uint64_t delivered_ns = 0;
     /// The vendor's number for its stream; 0 to take the launch's.
     std::uint64_t stream = 0;
+    /// Of the copies in a batch; 0 stands for 1.
+    std::uint64_t count = 0;
 };
 
 /// Taken as a synchronising call begins.

@@ -103,8 +103,10 @@ public:
         const auto end = static_cast<i64>(record.end_ns);
         const bool has_times = is_timed(record);
         const bool timed = has_times && !origin.sampled;
-        const tally one{1, timed, timed ? end - start : 0, static_cast<i64>(record.bytes)};
-        untimed += !has_times && !origin.sampled;
+        const i64 count = record.count ? static_cast<i64>(record.count) : 1;
+        const tally one{count, timed ? count : 0, timed ? end - start : 0,
+                        static_cast<i64>(record.bytes)};
+        if (!has_times && !origin.sampled) untimed += count;
 
         device_totals& device = device_at(record.device_index);
         scope_work& scope = origin.path->work;
@@ -115,7 +117,8 @@ public:
         } else if (record.kind == abi::work_kind::copy) {
             transfer_totals& copies = device.copies[static_cast<size_t>(record.direction)];
             copies.all.add(one);
-            if (timed && one.bytes < transfer_totals::small_bytes) copies.tiny.add(one);
+            if (timed && count == 1 && one.bytes < transfer_totals::small_bytes)
+                copies.tiny.add(one);
             if (timed && record.pageable) copies.pageable.add(one);
             if (record.pageable) scope.pageable_ns += one.total_ns;
             scope.copies.add(one);

@@ -139,6 +139,14 @@ struct transfer_record {
     u32 correlation_id;
 };
 
+/// A copy's record from CUPTI 12.8, where one can stand for a batch.
+struct counted_copy_record {
+    static constexpr u32 first_api_version = 26;
+
+    u64 unused[11];
+    u64 count;
+};
+
 struct peer_copy_record {
     u32 kind;
     std::uint8_t copy_kind, source_kind, target_kind, unused_flags;

@@ -97,7 +97,7 @@ private:
 };
 
 /// Returns CUPTI's code if it could not walk the buffer to its end.
-GPUSCOPE_NOINLINE inline int fold_records(const cupti_api& cupti, channel& events,
+GPUSCOPE_NOINLINE inline int fold_records(const cupti_api& cupti, u32 api_version, channel& events,
                                           std::uint8_t* buffer, size_t valid_size) {
     const u32* raw = nullptr;
     int code = cupti_code::success;
@@ -110,6 +110,8 @@ GPUSCOPE_NOINLINE inline int fold_records(const cupti_api& cupti, channel& event
         abi::work_record& work = *new (batch + count) abi::work_record;
         work.delivered_ns = now;
         if (!translate_record(raw, work)) continue;
+        if (*raw == copy_activity && api_version >= counted_copy_record::first_api_version)
+            work.count = reinterpret_cast<const counted_copy_record*>(raw)->count;
         // The range profiler puts a kernel of its own after each one that it samples.
         const bool is_profilers =
             events.core.options.counters && work.symbol && std::strcmp(work.symbol, "WaitNs") == 0;

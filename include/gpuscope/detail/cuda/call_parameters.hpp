@@ -31,6 +31,8 @@ inline abi::queue_key queue_of(call_kind kind, const callback_data& call) {
     } else if (kind.stream_offset != call_kind::none) {
         queue.stream = parameter<u64>(call.params, kind.stream_offset);
     } else {
+        if (kind.names_context && parameter<u64>(call.params, 0))
+            queue.context = parameter<u64>(call.params, 0);
         return queue;
     }
     if (queue.stream == per_thread_stream || (queue.stream == 0 && kind.per_thread)) {
@@ -51,6 +53,13 @@ inline abi::launch_shape shape_of(call_kind kind, const callback_data& call) {
         return parameter<u32>(source, (is_direct ? offsets::launch_dimensions : 0) + 4 * place);
     };
     return {{size(0), size(1), size(2)}, {size(3), size(4), size(5)}};
+}
+
+/// The host does not wait for such a copy, whatever the call is named.
+inline bool stays_on_device(const callback_data& call) {
+    constexpr u32 device_to_device = 3;
+    return base_name(call.function_name) == "cudaMemcpy" &&
+           parameter<u32>(call.params, offsets::copy_kind) == device_to_device;
 }
 
 inline const char* symbol_of(call_kind kind, const callback_data& call) {

@@ -6,7 +6,7 @@
 #include <atomic>
 
 #include "../core/channel.hpp"
-#include "call_parameters.hpp"
+#include "allocation_calls.hpp"
 #include "counter_sampler.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -31,7 +31,8 @@ public:
     GPUSCOPE_ALWAYS_INLINE u64 enter(call_kind kind, const callback_data& call) {
         thread_state& thread = this_thread;
         if (thread.depth++ == 0) thread.has_launch = false;
-        if (kind.blocks && !thread.wait_depth) {
+        if ((kind.blocks || kind.may_block) && !thread.wait_depth &&
+            !(kind.does == role::transfer && stays_on_device(call))) {
             thread.wait_depth = thread.depth;
             thread.wait = events_.begin_wait();
         }
@@ -49,8 +50,7 @@ public:
         const int code = call.return_value ? *call.return_value : 0;
         if (thread.wait_depth == depth) {
             thread.wait_depth = 0;
-            const abi::queue_key queue = queue_of(kind, call);
-            events_.end_wait(thread.wait, kind.drains && code == 0 ? &queue : nullptr);
+            end_wait(kind, call, code);
         }
         if (is_rare(kind)) exit_rare(kind, call, code);
         if (depth > 1) return;
@@ -67,7 +67,7 @@ public:
     GPUSCOPE_COLD void context_destroyed(const void* context) {
         events_.context_destroyed(key_of(context));
         u64 faulted = key_of(context);
-        faulted_context_.compare_exchange_strong(faulted, no_fault);
+        faulted_context_.compare_exchange_strong(faulted, no_context);
     }
 
     /// After a fault, CUPTI never finishes the records that it still holds.
@@ -90,12 +90,27 @@ private:
         int launch_error;
     };
 
-    static constexpr u64 no_fault = 1;
+    static constexpr u64 no_context = 1;
+    static constexpr u64 several_contexts = 3;
     static inline thread_local thread_state this_thread{};
 
     /// Asking whether one stream is capturing is not allowed in a callback. So while any is, a
     /// launch may or may not run, and is neither awaited nor suspected.
     bool capturing() const { return open_captures_.load(std::memory_order_relaxed) > 0; }
+
+    GPUSCOPE_NOINLINE void end_wait(call_kind kind, const callback_data& call, int code) {
+        constexpr u64 longest_enqueue_us = 200;
+        const os::tick_clock& clock = events_.core.scopes.clock();
+        const u64 ticks =
+            kind.may_block ? os::ticks_between(this_thread.wait.ticks, clock.now()) : 0;
+        if (kind.may_block && ticks < longest_enqueue_us * clock.rough_ticks_per_us()) return;
+        const abi::queue_key queue = queue_of(kind, call);
+        const bool drained = kind.drains && code == 0;
+        events_.end_wait(this_thread.wait, drained ? &queue : nullptr);
+        u64 context = queue.context;
+        if (drained && queue.stream == abi::queue_key::no_stream)
+            gated_context_.compare_exchange_strong(context, no_context);
+    }
 
     u64 enter_launch(call_kind kind, const callback_data& call) {
         thread_state& thread = this_thread;
@@ -120,10 +135,11 @@ private:
     }
 
     /// Waiting would break a capture, so one that begins meanwhile waits for us instead. False if
-    /// one is open already; otherwise `own_waits_` must be counted down again.
+    /// one is open already, or if the wait might never end; otherwise `own_waits_` must be counted
+    /// down again.
     bool begin_own_wait() {
         ++own_waits_;
-        if (open_captures_ == 0) return true;
+        if (open_captures_ == 0 && gated_context_ == no_context) return true;
         --own_waits_;
         return false;
     }
@@ -132,7 +148,10 @@ private:
         sampler_.enter_launch();
         if (kind.does == role::graph) return;
         const bool may_wait = begin_own_wait();
-        const char* obstacle = may_wait ? nullptr : "launched while a stream was being captured";
+        const char* obstacle = may_wait ? nullptr
+                               : capturing()
+                                   ? "launched while a stream was being captured"
+                                   : "launched while a stream might be waiting for the host";
         if (kind.does == role::shapeless_kernel) obstacle = "the launch call gives no shape";
         if (saw_fault_) obstacle = "the device had faulted";
         guarded([&] {
@@ -153,10 +172,13 @@ private:
 
     GPUSCOPE_COLD void enter_rare(call_kind kind, const callback_data& call) {
         if (kind.does <= role::release) this_thread.allocation_call = events_.begin_wait();
-        if (kind.does == role::release) {
-            // On entry, because another thread may be given the address before this call returns.
-            const bool captured = kind.stream_offset != call_kind::none && capturing();
-            if (!captured) events_.freed(parameter<u64>(call.params, 0));
+        if (kind.does <= role::release) {
+            if (!is_captured(kind)) before_memory_call(events_, kind.does, call.params);
+        } else if (kind.does == role::gate) {
+            u64 earlier = no_context;
+            if (!gated_context_.compare_exchange_strong(earlier, key_of(call.context)) &&
+                earlier != key_of(call.context))
+                gated_context_ = several_contexts;
         } else if (kind.does == role::begin_capture && this_thread.depth == 1) {
             ++open_captures_;
             for (os::deadline end(10 * second); own_waits_ > 0 && end.wait();) {
@@ -173,25 +195,14 @@ private:
                                     code == driver_code::capture_unmatched ||
                                     code == driver_code::illegal_state;
             if (outermost && !still_open && capturing()) --open_captures_;
-        } else {
+        } else if (kind.does <= role::release) {
             events_.end_allocation_call(this_thread.allocation_call);
-            if (kind.does != role::release && code == 0) allocated(kind, call);
+            if (code == 0 && !is_captured(kind)) after_memory_call(events_, kind, call);
         }
     }
 
-    GPUSCOPE_COLD void allocated(call_kind kind, const callback_data& call) {
-        const bool stream_ordered = kind.stream_offset != call_kind::none;
-        if (!call.params || (stream_ordered && capturing())) return;
-        const auto address = parameter<u64>(parameter<const void*>(call.params, 0), 0);
-        auto bytes = parameter<u64>(call.params, offsets::allocation_size);
-        if (kind.does == role::allocate_pitched) {
-            bytes =
-                parameter<u64>(parameter<const void*>(call.params, offsets::allocation_size), 0) *
-                parameter<u64>(call.params, offsets::pitched_height);
-        }
-        const bool outlives_context =
-            stream_ordered || starts_with(call.function_name, "cuMemCreate");
-        if (bytes) events_.allocated(address, outlives_context ? 0 : key_of(call.context), bytes);
+    bool is_captured(call_kind kind) const {
+        return kind.stream_offset != call_kind::none && capturing();
     }
 
     GPUSCOPE_COLD static bool is_benign(text call, int code) {
@@ -255,7 +266,9 @@ private:
     counter_sampler sampler_{vendor_, events_};
     std::atomic<int> open_captures_{0};
     std::atomic<int> own_waits_{0};
-    std::atomic<u64> faulted_context_{no_fault};
+    std::atomic<u64> faulted_context_{no_context};
+    /// Where a stream may still be waiting at a gate.
+    std::atomic<u64> gated_context_{no_context};
     std::atomic<bool> saw_fault_{false};
 };
 

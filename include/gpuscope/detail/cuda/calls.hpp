@@ -24,7 +24,13 @@ enum class role : std::uint8_t {
     wait,
     allocate,
     allocate_pitched,
+    allocate_physical,
+    retain,
+    map,
+    unmap,
     release,
+    /// Holds its stream up until something that the host may yet have to do.
+    gate,
     begin_capture,
     end_capture,
     teardown,
@@ -37,6 +43,10 @@ constexpr size_t launch_dimensions = 8;
 constexpr size_t configured_stream = 32;
 constexpr size_t allocation_size = 8;
 constexpr size_t pitched_height = 24;
+constexpr size_t mapped_handle = 24;
+constexpr size_t physical_properties = 16;
+constexpr size_t location_type = 8;
+constexpr size_t copy_kind = 24;
 }  // namespace offsets
 
 /// A whole word, since one that is passed in pieces stalls each callback.
@@ -53,6 +63,10 @@ struct alignas(8) call_kind {
     bool drains = false;
     /// A null stream means the calling thread's own.
     bool per_thread = false;
+    /// An asynchronous copy to the host, which blocks if that memory is pageable.
+    bool may_block = false;
+    /// Its first parameter, unless null, is the context that it waits for.
+    bool names_context = false;
 };
 
 constexpr bool runs_kernels(call_kind kind) {
@@ -97,7 +111,11 @@ inline constexpr call_layout call_layouts[] = {
     {"cuCtxSynchronize cudaDeviceSynchronize cudaThreadSynchronize cuEventSynchronize "
      "cudaEventSynchronize",
      role::wait},
-    {"cuMemAlloc cuMemAllocManaged cuMemCreate", role::allocate},
+    {"cuMemAlloc cuMemAllocManaged", role::allocate},
+    {"cuMemCreate", role::allocate_physical},
+    {"cuMemRetainAllocationHandle", role::retain},
+    {"cuMemMap", role::map},
+    {"cuMemUnmap", role::unmap},
     {"cuMemAllocAsync", role::allocate, 16},
     {"cuMemAllocFromPoolAsync", role::allocate, 24},
     {"cuMemAllocPitch", role::allocate_pitched},
@@ -114,9 +132,9 @@ inline constexpr call_layout call_layouts[] = {
      role::plain, 0},
     {"cuEventRecord cudaEventRecord cudaFreeAsync", role::plain, 8},
     {"cudaMallocAsync", role::plain, 16},
-    {"cuSignalExternalSemaphoresAsync cuWaitExternalSemaphoresAsync "
-     "cudaSignalExternalSemaphoresAsync cudaWaitExternalSemaphoresAsync",
-     role::plain, 24},
+    {"cuSignalExternalSemaphoresAsync cudaSignalExternalSemaphoresAsync", role::plain, 24},
+    {"cuWaitExternalSemaphoresAsync cudaWaitExternalSemaphoresAsync", role::gate, 24},
+    {"cuStreamWaitValue32 cuStreamWaitValue64 cuStreamBatchMemOp", role::gate, 0},
 };
 
 /// Without the suffixes for version and default stream: cudaMemcpy for cudaMemcpy_ptds_v7000.
@@ -151,10 +169,12 @@ GPUSCOPE_COLD inline call_kind classify_call(text full_name) {
             break;
         }
     }
-    const bool blocking_copy =
-        kind.does == role::transfer && contains(name, "Memcpy") && !contains(name, "Async");
+    const bool blocking_copy = kind.does == role::transfer && contains(name, "Memcpy") &&
+                               !contains_one_of(name, "Async DtoD DtoA AtoD AtoA Peer");
     kind.blocks = kind.does == role::wait || blocking_copy;
     kind.drains = kind.does == role::wait && !contains(name, "Event");
+    kind.may_block = name == "cuMemcpyDtoHAsync";
+    kind.names_context = full_name == "cuCtxSynchronize_v2";
     kind.per_thread = contains(full_name, "_pt");
     return kind;
 }

@@ -273,7 +273,8 @@ private:
         guarded([&] {
             if (!self.events_.core.running()) return;
             self.check("cuptiActivityGetNextRecord",
-                       fold_records(self.cupti_, self.events_, buffer, valid_size));
+                       fold_records(self.cupti_, self.vendor_.facts.cupti_api_version, self.events_,
+                                    buffer, valid_size));
             self.take_dropped(context, stream);
         });
         self.buffers_.take_back(buffer, size);
