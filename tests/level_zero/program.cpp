@@ -194,7 +194,9 @@ private:
             call(s[0] == "queue" ? "zeCommandQueueCreate" : "zeCommandListCreateImmediate",
                  context(), device_, &desc, &named_[s[1]]);
         } else if (s[0] == "list") {
-            const ze_command_list_desc_t desc{ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC, nullptr, ordinal,
+            const newer::flags_desc offload{0x3001b, nullptr, 1};
+            const ze_command_list_desc_t desc{ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
+                                              s.has("offload") ? &offload : nullptr, ordinal,
                                               (s.has("in_order") ? newer::in_order_list : 0) |
                                                   (s.has("cloneable") ? newer::cloneable_list : 0)};
             call("zeCommandListCreate", context(), device_, &desc, &named_[s[1]]);

@@ -91,9 +91,17 @@ class Figures(intel.Case):
         self.assertEqual(of_kernel(result, "slow", 1), expected(20, 4000 * US))
 
     def test_bad_reports_are_left_out(self) -> None:
-        result = run(WORK, "bad_every=5 overflow=1 largest_buffer=3000")
+        result = run(WORK, "bad_every=5 largest_buffer=3000")
         self.assert_exact(result)
-        self.assertRegex(result.text, r"\d+ of \d+ samples were bad.*lost to a full buffer")
+        self.assertRegex(result.text, r"\d+ of \d+ samples were bad")
+
+    def test_reading_goes_on_after_dropped_or_empty_data(self) -> None:
+        work = "init; kernel slow 4000 20; immediate now; event done; repeat 40 { launch now slow }"
+        for stand_in in ("overflow=1", "empty_first=1"):
+            with self.subTest(stand_in):
+                result = run(f"{work} barrier now signal=done; EventHostSynchronize done", stand_in)
+                self.assertEqual(of_kernel(result, "slow"), expected(20, 4000 * US))
+                self.assertEqual("lost to a full buffer" in result.text, "overflow" in stand_in)
 
     def test_nothing_for_kernels_that_overlap(self) -> None:
         for other in ("immediate other", "device 0 1; immediate other"):

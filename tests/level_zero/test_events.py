@@ -86,6 +86,12 @@ class Ordinary(intel.Case):
                     (times(result, "a"), times(result, "b")), ((3, 3, 120 * US), (3, 3, 240 * US))
                 )
 
+    def test_a_list_that_offloads_copies_is_not_mutable(self) -> None:
+        result = run(
+            f"{SETUP} list recorded offload; launch recorded a; CommandListClose recorded; {EXECUTE}"
+        )
+        self.assertEqual(times(result, "a"), (1, 1, 40 * US))
+
     def test_reset_by_a_copy_engine(self) -> None:
         result = run(
             f"""{SETUP} event e; immediate engine copy_engine; launch now a wait=gate signal=e
@@ -119,6 +125,18 @@ class CounterBased(intel.Case):
         for kind in ("counter", "counter timed", "extension", "extension timed"):
             with self.subTest(kind):
                 self.check_reuse(kind, LOADERS[0])
+
+    def test_no_query_that_the_driver_would_spin_in(self) -> None:
+        for signal in ("", "signal=plain", "signal=counted", "signal=timed"):
+            with self.subTest(signal):
+                result = run(
+                    f"""{IN_ORDER} event plain; event counted counter; event timed counter timed
+                    launch now a wait=gate {signal}; repeat 70 {{ launch now b }}
+                    EventHostSignal gate; {WAIT}""",
+                    "no_spinning=1",
+                )
+                self.assert_whole(result)
+                self.assertEqual(times(result, "a"), (1, 1, 40 * US))
 
     def test_made_by_the_core_function(self) -> None:
         for kind in ("core", "core timed"):

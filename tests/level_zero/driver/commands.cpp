@@ -85,6 +85,7 @@ ze_result_t create_queue(ze_context_handle_t in, ze_device_handle_t on,
                          const ze_command_queue_desc_t* desc, Handle* out) {
     ENTER("zeCommandQueueCreate");
     stream* const made = make_stream(in, on, desc->ordinal);
+    made->immediate = std::is_same_v<Handle, list_handle>;
     made->in_order = desc->flags & newer::in_order_queue;
     made->synchronous = desc->mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS;
     return give(out, made);

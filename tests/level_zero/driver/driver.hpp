@@ -8,7 +8,9 @@
 //   hang=CALL                         that call never returns
 //   generation=xe2                    of its metrics: gen12, alchemist, xe2 or sparse
 //   bad_every=N  largest_buffer=N     every Nth report is flagged; the streamer's limit
-//   overflow=1  stamp_skew=NS         every read warns of dropped data; reports are stamped wrongly
+//   overflow=1  stamp_skew=NS         every third read drops its data; reports are stamped wrongly
+//   empty_first=1                     the first raw data holds no report
+//   no_spinning=1                     a zeEventQueryStatus that Intel's driver spins in is a breach
 //   latency=2000000                   how many nanoseconds late reports come
 //   leaks=1                           a context may be destroyed with event pools alive
 //   instant=1                         launches and events do nothing, for the benchmark
@@ -131,6 +133,8 @@ struct event : object {
     bool counter_based = false;
     bool timestamps = false;
     bool host_visible = false;
+    /// Last signalled by an in-order immediate list, which makes it counter-based within.
+    bool converted = false;
     /// A counter-based event gets a new one with each use.
     std::shared_ptr<signal_state> state = std::make_shared<signal_state>();
 
@@ -171,6 +175,7 @@ struct stream : object {
 
     context* owner = nullptr;
     device* on = nullptr;
+    bool immediate = false;
     bool regular = false, closed = false, in_order = false, synchronous = false, copy_only = false;
     bool capturing = false;
     std::vector<operation> recorded;

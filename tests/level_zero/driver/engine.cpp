@@ -194,6 +194,7 @@ void submit(stream& to, operation run) {
     if (run.signal) {
         auto& signalled = as<event>(run.signal);
         if (signalled.counter_based) signalled.state = std::make_shared<signal_state>();
+        signalled.converted = to.in_order && to.immediate;
         run.signal_now = signalled.state;
     }
     if (run.signal_now) ++run.signal_now->in_flight;

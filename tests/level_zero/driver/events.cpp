@@ -13,7 +13,12 @@ void require_at_rest(const event& changed) {
 ze_result_t wait_for_event(const char* call, ze_event_handle_t handle, uint64_t timeout) {
     ENTER(call);
     require(as<event>(handle).host_visible, "the host asked about an event that it cannot see");
-    const std::shared_ptr<signal_state> state = as<event>(handle).state;
+    const auto& asked = as<event>(handle);
+    const std::shared_ptr<signal_state> state = asked.state;
+    static const bool no_spinning = number("no_spinning");
+    const bool spins = call == std::string("zeEventQueryStatus") && asked.timestamps &&
+                       (asked.counter_based || asked.converted) && !state->signalled;
+    require(!no_spinning || !spins, "a query would have spun for seconds");
     return wait(entered, state.get(), nullptr, timeout);
 }
 
@@ -31,6 +36,7 @@ ze_result_t query_timestamps(ze_event_handle_t handle, ze_kernel_timestamp_resul
 /// Work takes no time, and reading it costs as little as it can.
 void make_instant(ze_event_dditable_t* table) {
     table->pfnQueryStatus = table->pfnHostReset = [](auto) { return success; };
+    table->pfnHostSynchronize = [](auto, auto) { return success; };
     table->pfnQueryKernelTimestamp = [](auto, auto out) {
         static ticks last = now();
         out->global = {visible(last, 64), visible(last + 1, 64)};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 #include "driver.hpp"
 
@@ -193,6 +194,8 @@ TABLE(zetGetMetricGroupExpProcAddrTable, zet_metric_group_exp_dditable_t) {
         ENTER("zetMetricGroupCalculateMultipleMetricValuesExp");
         const auto& sampled = as<group>(handle);
         require(size && size % sizeof(raw_report) == 0, "raw data was cut");
+        static bool empty = number("empty_first");
+        if (std::exchange(empty, false)) return ZE_RESULT_ERROR_INVALID_SIZE;
         const auto tiles = static_cast<uint32_t>(std::max<size_t>(sampled.of->tiles.size(), 1));
         const auto each = static_cast<uint32_t>(size / sizeof(raw_report) * sampled.metrics.size());
         require(!out || (*sets >= tiles && *total >= tiles * each), "there is no room for values");
@@ -268,7 +271,11 @@ TABLE(zetGetMetricStreamerProcAddrTable, zet_metric_streamer_dditable_t) {
             std::memcpy(out + used, &report, sizeof report);
         }
         *size = used;
-        return number("overflow") ? ZE_RESULT_WARNING_DROPPED_DATA : success;
+        static unsigned reads = 0;
+        if (!number("overflow") || !used || reads++ % 3) return success;
+        // The size stands, and what the buffer holds is undefined.
+        *size = used - 1;
+        return ZE_RESULT_WARNING_DROPPED_DATA;
     };
     table->pfnClose = [](auto handle) {
         ENTER("zetMetricStreamerClose");

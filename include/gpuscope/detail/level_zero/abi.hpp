@@ -21,6 +21,7 @@ constexpr result uninitialized = 0x78000001;
 constexpr result unsupported_version = 0x78000002;
 constexpr result unsupported_feature = 0x78000003;
 constexpr result object_in_use = 0x78000006;
+constexpr result invalid_size = 0x78000008;
 constexpr result query_true = 0x78000022;
 constexpr result unknown = 0x7ffffffe;
 }  // namespace code
@@ -47,7 +48,7 @@ inline constexpr result_name result_names[] = {
     {0x78000005, "INVALID_NULL_HANDLE"},
     {code::object_in_use, "HANDLE_OBJECT_IN_USE"},
     {0x78000007, "INVALID_NULL_POINTER"},
-    {0x78000008, "INVALID_SIZE"},
+    {code::invalid_size, "INVALID_SIZE"},
     {0x78000009, "UNSUPPORTED_SIZE"},
     {0x7800000b, "INVALID_SYNCHRONIZATION_OBJECT"},
     {0x78000011, "INVALID_KERNEL_NAME"},
@@ -78,6 +79,8 @@ constexpr u32 in_order_list = 8;
 constexpr u32 cloneable_list = 16;
 constexpr u32 time_based_sampling = 2;
 constexpr u32 counter_based_pool_type = 0x20014;
+/// From the driver's own ze_stypes.h.
+constexpr u32 copy_offload_type = 0x3001b;
 
 namespace pool_flag {
 constexpr u32 host_visible = 1;

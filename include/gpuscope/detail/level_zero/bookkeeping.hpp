@@ -112,7 +112,13 @@ private:
             const list_desc& desc = *args.at<list_desc*>(2);
             added.ordinal = desc.ordinal;
             added.in_order = desc.flags & in_order_list;
-            added.changeable = desc.next || (desc.flags & cloneable_list);
+            added.changeable = desc.flags & cloneable_list;
+            // Any extension but the one that SYCL always passes may make it mutable.
+            for (const void* link = desc.next; link;) {
+                const auto& extension = *static_cast<const flags_desc*>(link);
+                added.changeable |= extension.type != copy_offload_type;
+                link = extension.next;
+            }
         } else {
             const queue_desc& desc = *args.at<queue_desc*>(2);
             added.is_queue = does == role::create_queue;

@@ -127,13 +127,16 @@ private:
             return false;
         const size_t offered = size;
         auto* const raw = static_cast<std::uint8_t*>(room(raw_, size));
-        if (!check(read, api_.read_streamer(streamer_, most_reports, &size, raw)) || !size)
-            return false;
+        const result filled = api_.read_streamer(streamer_, most_reports, &size, raw);
+        if (!check(read, filled)) return false;
+        if (filled == code::dropped_data) return true;  // the buffer is not to be trusted
+        if (!size) return false;
 
-        // There is a set for each tile. Where none has a report, the driver says "not ready".
+        // There is a set for each tile. Where none has a report, drivers give one of two codes.
         u32 sets = 0, count = 0;
         const result sized = api_.calculate_metrics(group_.id, 0, size, raw, &sets, &count, {}, {});
-        if (sized == code::not_ready || !check(calculate, sized) || !sets || !count) return false;
+        if (sized == code::not_ready || sized == code::invalid_size) return false;
+        if (!check(calculate, sized) || !sets || !count) return false;
         auto* const counts = static_cast<u32*>(room(counts_, sets * sizeof(u32)));
         auto* const values = static_cast<typed_value*>(room(values_, count * sizeof(typed_value)));
         if (!check(calculate, api_.calculate_metrics(group_.id, 0, size, raw, &sets, &count, counts,

@@ -18,7 +18,7 @@ struct session {
     channel& events;
     vendor_api api;
     run_log log;
-    /// Guards the objects in this file, and `memory`. It is held across queries, which do not
+    /// Guards the objects in this file, and `memory`. It is held across queries, chosen not to
     /// block, because only that keeps the program from destroying what is being asked about.
     os::mutex mutex;
     arena memory;
@@ -80,6 +80,9 @@ struct tracked_event {
     bool contested = false;
     /// It is signalled, and `read_end` is the timestamp that has been counted already.
     bool was_read = false;
+    /// Its latest signal may be counter-based: by its kind, or because the driver converts those of
+    /// in-order immediate lists.
+    bool on_counter = false;
     /// Some list times work with it.
     bool times_work = false;
     u64 read_end = 0;

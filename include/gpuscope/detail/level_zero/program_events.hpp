@@ -66,8 +66,8 @@ public:
         if (!event || event->kind != event_kind::timed) return;
         reader_.read_or_lose(*event);
         // Reset before it was signalled, it will still be signalled by the old work.
-        if (event->contested) event->contested = session_.api.query_event(id) != code::success;
-        event->was_read = false;
+        if (event->contested) event->contested = reader_.status_of(*event) != code::success;
+        event->was_read = event->on_counter = false;
     }
 
     GPUSCOPE_COLD void before_destroy(handle id) {

@@ -196,7 +196,9 @@ private:
         tracked_event* const event = known_.theirs.find(next.event);
         if (!event || !event->times_work || target.changeable) return;
         if (target.is_regular_list) {
-            if (next.kind == command::reset) next.own = append_copy(target, next.event);
+            // The driver would record where a converted event keeps its timestamps only for now.
+            if (next.kind == command::reset && !event->on_counter)
+                next.own = append_copy(target, next.event);
             return;
         }
         const bool wipes =

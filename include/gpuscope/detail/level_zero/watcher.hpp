@@ -49,8 +49,8 @@ public:
         const device* devices = nullptr;
         {
             const os::lock held(session_.mutex);
-            if (thoroughly) prove_queues_idle();
             known_.streams.poll_all(thoroughly ? work_reader::whole_stream : 4);
+            if (thoroughly) prove_queues_idle();
             pending = known_.reader.pending();
             devices = session_.devices;
         }
@@ -106,11 +106,11 @@ private:
         thread_runs_ = false;
     }
 
-    /// Contested events can be read only then.
+    /// Contested events can be read only then. Others are spared the wait, which flushes printf.
     GPUSCOPE_COLD void prove_queues_idle() {
         for (stream* each = known_.streams.first(); each; each = each->next) {
             const u64 turn = each->submitted.load(std::memory_order_acquire);
-            if (each->is_queue && each->first &&
+            if (each->is_queue && each->first && each->first->contested &&
                 session_.api.wait_for_queue(each->id, 0) == code::success)
                 known_.reader.drain(*each, turn);
         }

@@ -19,6 +19,7 @@ public:
     /// `event.work` is filled in.
     void enqueue(stream& to, tracked_event& event) {
         event.queued_on = &to;
+        event.on_counter = event.kind == event_kind::timed_counter || (to.in_order && !to.is_queue);
         event.previous = to.last;
         event.next = nullptr;
         (to.last ? to.last->next : to.first) = &event;
@@ -65,6 +66,12 @@ public:
         from.blind_since = 0;
     }
 
+    /// zeEventQueryStatus can spin for 5 s on a counter-based event with timestamps. A wait of no
+    /// length cannot, but it flushes the kernel's printf, so it is kept for those.
+    result status_of(const tracked_event& event) const {
+        return event.on_counter ? api_.wait_for_event(event.id, 0) : api_.query_event(event.id);
+    }
+
     /// Reads the event's work if it has any, and if that is finished. `proven` when it must be.
     GPUSCOPE_NOINLINE bool try_read(tracked_event& event, bool proven, i64 now) {
         if (!event.queued_on) return true;
@@ -74,9 +81,10 @@ public:
         if (event.contested && !proven) return false;
 
         // Asked for timestamps too early, the driver may wait for those of a counter-based event.
-        const result status = api_.query_event(event.id);
+        const result status = status_of(event);
         if (status == code::not_ready) return false;
-        if (!session_.log.check("zeEventQueryStatus", status)) return give_up(event, query_failed);
+        const char* const call = event.on_counter ? "zeEventHostSynchronize" : "zeEventQueryStatus";
+        if (!session_.log.check(call, status)) return give_up(event, query_failed);
         kernel_timestamps stamps;
         if (event.marks_copy) {
             stamps = *event.copy;
