@@ -96,10 +96,10 @@ private:
     }
 
     GPUSCOPE_COLD void begin_value(const char* key) {
-        if (!first_) out_ += depth_ > rows_depth ? ", " : ",";
+        if (!first_) out_.append(", ", depth_ > rows_depth ? 2 : 1);
         if (depth_ && depth_ <= rows_depth) new_line();
         first_ = false;
-        if (key) out_.append("\"").append(key).append("\": ");
+        if (key) (out_ += '"').append(key).append("\": ", 3);
     }
 
     GPUSCOPE_COLD void raw(const char* key, const char* token) {
