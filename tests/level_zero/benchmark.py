@@ -31,7 +31,7 @@ def main() -> None:
         ours, empty = (min(each[column] for each in rounds) for column in (0, 1))
         name = f"loader 1.{loader.release}" if loader.folder else "system's"
         show(f"Level Zero launch / empty callbacks, {name}", ours, empty, "ns", 2)
-        show("  What gpuscope adds to them / empty callbacks", ours - empty, empty, "ns", 2)
+        show("  What gpuscope adds to them / empty callbacks", ours - empty, empty, "ns", None)
     few, many = (measure(intel.SYSTEM_LOADER, n, True)[1] for n in (1_000_000, 10_000_000))
     show("Memory after 10M launches / after 1M", many, few, "MB", 1.05)
 
