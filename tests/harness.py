@@ -24,6 +24,7 @@ SANITIZED = bool(os.environ.get("GPUSCOPE_SANITIZE"))
 WINDOWS = bool(os.environ.get("GPUSCOPE_WINDOWS"))
 WINE = os.environ.get("GPUSCOPE_WINE", "")
 SKIPPED = 77
+TSAN_OPTIONS = "die_after_fork=0:atexit_sleep_ms=0:handle_sigfpe=0:handle_segv=0"
 NOTHING_LOST = {"dropped": 0, "untimed": 0, "missing": 0, "pending": 0}
 
 _SCHEMA: Json = json.loads((ROOT / "docs/report.schema.json").read_text())
@@ -111,8 +112,7 @@ def environment(changes: Env) -> dict[str, str]:
         **{name: value for name, value in os.environ.items() if not _OUR_VARIABLES.fullmatch(name)},
         # The runtime is never destroyed, and vendors' libraries leak.
         "ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0:handle_sigfpe=0:handle_segv=0",
-        "TSAN_OPTIONS": "die_after_fork=0:atexit_sleep_ms=0:handle_sigfpe=0:handle_segv=0"
-        f":suppressions='{ROOT}/tests/tsan.supp'",
+        "TSAN_OPTIONS": TSAN_OPTIONS,
         # Intel's driver loads its parts with RTLD_DEEPBIND, at which a sanitizer ends the process.
         **({"OCL_ICD_VENDORS": "/etc/OpenCL/vendors/pocl.icd"} if SANITIZED else {}),
         **changes,
