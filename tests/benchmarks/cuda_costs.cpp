@@ -4,12 +4,12 @@
 //   cuda_costs times | memory LAUNCHES | report
 #include <cuda_runtime_api.h>
 
-#include <fstream>
 #include <gpuscope/report.hpp>
 #include <iostream>
 #include <set>
 #include <vector>
 
+#include "../programs/peak_memory.hpp"
 #include "lean_cupti.hpp"
 #include "timing.hpp"
 
@@ -110,15 +110,6 @@ void time_both(const std::vector<const char*>& kernels, best_figures& best) {
     }
 }
 
-double resident_megabytes() {
-    std::ifstream status("/proc/self/status");
-    double kilobytes = 0;
-    for (std::string word; status >> word;) {
-        if (word == "RssAnon:") status >> kilobytes;
-    }
-    return kilobytes * 1024 / 1e6;
-}
-
 /// Ten scopes to a launch.
 void measure_memory(const std::vector<const char*>& kernels, size_t launches, best_figures& best) {
     const subscription& to = gpuscope::enabled() ? lean_subscription() : with_empty_callbacks;
@@ -131,7 +122,7 @@ void measure_memory(const std::vector<const char*>& kernels, size_t launches, be
         own.launch(to, batch);
         own.deliver(to);
     }
-    best.keep("memory", resident_megabytes());
+    best.keep("memory", status_megabytes("RssAnon:"));
 }
 
 void time_report(best_figures& best) {

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <gpuscope/detail/core/settings.hpp>
+#include <gpuscope/detail/cuda/library_names.hpp>
 #include <gpuscope/detail/platform/guard.hpp>
 #include <gpuscope/detail/platform/process.hpp>
 #include <gpuscope/detail/platform/slot.hpp>
@@ -103,7 +104,7 @@ private:
     void claim(const char* name, text library, const char* effect) {
         const text other = os::variable_or_empty(name);
         if (other.empty()) return os::set_variable(name, library.data());
-        if (starts_with(file_name_of(other), "libgpuscope")) return;
+        if (cuda::is_ours(other)) return;
         warn(
             memory_.format("{} is {} and stays so; {} unless you unset it", {name, other, effect}));
     }

@@ -40,8 +40,7 @@ quantity split_quantity(const char* option, const std::string& typed, const char
 std::string plain_word(const std::string& typed) {
     std::string word;
     for (const char c : typed) {
-        if (string_view(" \t\r\n\"'").find(c) == npos)
-            word += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+        if (string_view(" \t\r\n\"'").find(c) == npos) word += lower_case(c);
     }
     return word;
 }

@@ -53,6 +53,14 @@ finding failure(const char* code, text cause, text evidence, text effect, text r
     return found;
 }
 
+settings probe_settings(text mode) {
+    raw_settings raw;
+    raw.mode = mode;
+    raw.library_path = os::variable_or_empty("GPUSCOPE_LIBRARY_PATH");
+    raw.home = os::home_directory();
+    return parse_settings(probe_memory(), raw);
+}
+
 finding start_gpuscope(const char* mode) {
     arena& memory = probe_memory();
     os::set_variable("GPUSCOPE", memory.format("{},quiet", {mode}).data());

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <gpuscope/detail/base/arena.hpp>
+#include <gpuscope/detail/core/settings.hpp>
 #include <gpuscope/report.hpp>
 #include <string>
 #include <vector>
@@ -30,6 +31,9 @@ finding start_gpuscope(const char* mode);
 /// Ends the run, and returns what the report says of one capability. With `expect_work`, the
 /// capability must have been used successfully.
 finding finish_gpuscope(text backend, text capability, bool expect_work);
+
+/// For a probe that opens a vendor's library itself: `mode`, and the user's library path.
+detail::settings probe_settings(text mode);
 
 int run_probe(const std::string& name, int device);
 

@@ -1,4 +1,3 @@
-#include <gpuscope/detail/core/settings.hpp>
 #include <gpuscope/detail/cuda/devices.hpp>
 #include <gpuscope/detail/cuda/driver_diagnosis.hpp>
 #include <gpuscope/detail/cuda/loader.hpp>
@@ -16,14 +15,6 @@ constexpr const char* empty_kernel = R"(
 .address_size 64
 .visible .entry gpuscope_probe() { ret; }
 )";
-
-list<text> library_path() {
-    raw_settings raw;
-    raw.mode = "1";
-    raw.library_path = os::variable_or_empty("GPUSCOPE_LIBRARY_PATH");
-    raw.home = os::home_directory();
-    return parse_settings(probe_memory(), raw).library_path;
-}
 
 class cuda_probe {
 public:
@@ -128,7 +119,7 @@ private:
 
     arena& memory_ = probe_memory();
     cuda::libraries vendor_;
-    cuda::loader load_{memory_, library_path(), vendor_};
+    cuda::loader load_{memory_, probe_settings("1").library_path, vendor_};
     cuda::failure failed_;
     bool with_counters_ = false;
 };

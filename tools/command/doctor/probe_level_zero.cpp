@@ -46,13 +46,7 @@ public:
     /// Without gpuscope, so that a crash here is the driver's own.
     finding driver() {
         announce("opening the Level Zero loader");
-        const settings options =
-            parse_settings(memory_, {"level_zero",
-                                     {},
-                                     {},
-                                     {},
-                                     os::variable_or_empty("GPUSCOPE_LIBRARY_PATH"),
-                                     os::variable_or_empty("HOME")});
+        const settings options = probe_settings("level_zero");
         level_zero::library_facts library;
         level_zero::vendor_api api;
         level_zero::loader(memory_, options, library, api).open();

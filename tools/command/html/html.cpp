@@ -78,11 +78,8 @@ void add_chips(markup& page, const report_values& report) {
 
 void add_tiles(markup& page, const page_data& data) {
     const report_values& report = data.report;
-    maybe<i64> wall_ns, busy_ns, span_ns, kernel_ns, launches, copied;
+    maybe<i64> busy_ns, span_ns, kernel_ns, launches, copied;
     bool estimated = false;
-    for (const process_row& process : report.processes) {
-        if (process.wall_ns > *wall_ns) wall_ns = process.wall_ns;
-    }
     for (const device_row& device : report.devices) {
         add_measured(busy_ns, device.busy_ns);
         add_measured(span_ns, device.span_ns);
@@ -100,7 +97,7 @@ void add_tiles(markup& page, const page_data& data) {
     };
     const bool merged = is_merged(report);
     page.add("<dl class='tiles'>");
-    tile("Run time", page.duration(wall_ns),
+    tile("Run time", page.duration(longest_run_ns(report)),
          merged            ? "the longest process"
          : report.complete ? "start to exit"
                            : "so far");

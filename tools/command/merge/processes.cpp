@@ -77,6 +77,14 @@ text process_names::title() const {
                            plural(), hosts.size(), hosts.size() > 1 ? "s" : ""});
 }
 
+maybe<i64> longest_run_ns(const report_values& report) {
+    maybe<i64> longest;
+    for (const process_row& process : report.processes) {
+        if (process.wall_ns > *longest) longest = process.wall_ns;
+    }
+    return longest;
+}
+
 text missing_gpu_data(arena& memory, const report_values& report) {
     for (size_t i = 0; i < report.processes.size(); ++i) {
         const text cause = report.processes[i].missing_gpu_data;

@@ -26,6 +26,9 @@ private:
     bool ranks_differ_;
 };
 
+/// Absent if no process has a run time.
+maybe<std::int64_t> longest_run_ns(const report_values& report);
+
 /// Why the report's kernel times are absent or lower bounds; empty if they are whole.
 text missing_gpu_data(detail::arena& memory, const report_values& report);
 

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <gpuscope/detail/base/strings.hpp>
 #include <gpuscope/detail/base/unicode.hpp>
 #include <set>
 
@@ -47,9 +48,9 @@ std::string read_bytes(const fs::path& path) {
 }
 
 /// In any letter case.
-bool has_suffix(std::string name, string_view suffix) {
-    for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-    return name.size() >= suffix.size() && name.substr(name.size() - suffix.size()) == suffix;
+bool has_suffix(string_view name, text suffix) {
+    return name.size() >= suffix.size() &&
+           equal_but_for_case(name.substr(name.size() - suffix.size()), suffix);
 }
 
 /// What GPUSCOPE_OUT wrote there; in a directory without such names, its JSON files.

@@ -46,12 +46,8 @@ public:
 
 private:
     void print_job() {
-        maybe<i64> longest_ns;
-        for (const process_row& process : report_.processes) {
-            if (process.wall_ns > *longest_ns) longest_ns = process.wall_ns;
-        }
-        out_.line("gpuscope | {} | {}{}",
-                  {names_.title(), out_.duration(longest_ns), report_.complete ? "" : " so far"});
+        out_.line("gpuscope | {} | {}{}", {names_.title(), out_.duration(longest_run_ns(report_)),
+                                           report_.complete ? "" : " so far"});
         out_.line(
             "Merged: counts and times are sums over the {}; peak memory is the most of any one.",
             {names_.plural()});

@@ -115,7 +115,6 @@ public:
     static constexpr size_t max_name_bytes = size_t{4} << 20U;
 
     scope_path& root() { return root_; }
-    const scope_name& other_name() const { return other_name_; }
     bool overflowed() const { return overflowed_; }
 
     /// Null for a new name once a limit is reached.

@@ -171,8 +171,8 @@ private:
     }
 
     GPUSCOPE_COLD void enter_rare(call_kind kind, const callback_data& call) {
-        if (kind.does <= role::release) this_thread.allocation_call = events_.begin_wait();
         if (kind.does <= role::release) {
+            this_thread.allocation_call = events_.begin_wait();
             if (!is_captured(kind)) before_memory_call(events_, kind.does, call.params);
         } else if (kind.does == role::gate) {
             u64 earlier = no_context;

@@ -113,7 +113,7 @@ private:
             added.ordinal = desc.ordinal;
             added.in_order = desc.flags & in_order_list;
             added.changeable = desc.flags & cloneable_list;
-            // Any extension but the one that SYCL always passes may make it mutable.
+            // Any extension but the hint to offload copies may make it mutable.
             for (const void* link = desc.next; link;) {
                 const auto& extension = *static_cast<const flags_desc*>(link);
                 added.changeable |= extension.type != copy_offload_type;

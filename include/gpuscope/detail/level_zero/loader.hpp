@@ -120,7 +120,7 @@ private:
     }
 
     GPUSCOPE_COLD os::library open_in(text directory, const char* name) {
-        const char* const path = memory_.format("{}/{}", {directory, name}).data();
+        const char* const path = os::path_in(memory_, directory, name).data();
         return os::exists(path) ? os::library::open(memory_, path, facts_.error) : os::library();
     }
 

@@ -126,8 +126,7 @@ private:
     /// Every driver exports this function, as does the loader.
     GPUSCOPE_COLD static text find_driver(arena& memory, list<text> modules) {
         for (const text path : modules) {
-            if (equal_but_for_case(slice(file_name_of(path), 0, loader_name.size()), loader_name))
-                continue;
+            if (os::is_named(path, loader_name)) continue;
             const os::library library = os::library::loaded(path.data());
             void* const entry = library ? library.symbol("clGetExtensionFunctionAddress") : nullptr;
             if (entry && os::module_path_of(memory, entry) == path) return path;

@@ -56,6 +56,11 @@ private:
     void* handle_ = nullptr;
 };
 
+/// Whether the file's name starts with `prefix`, in any letter case.
+inline bool is_named(text path, text prefix) {
+    return equal_but_for_case(slice(file_name_of(path), 0, prefix.size()), prefix);
+}
+
 /// The paths of the shared libraries in the process, in load order.
 GPUSCOPE_COLD inline list<text> loaded_modules(arena& memory) {
     struct listing {
@@ -78,7 +83,7 @@ GPUSCOPE_COLD inline list<text> loaded_modules(arena& memory) {
 /// The first of `modules` whose file name begins with `prefix`; empty when there is none.
 GPUSCOPE_COLD inline text find_module(list<text> modules, text prefix) {
     for (const text path : modules) {
-        if (equal_but_for_case(slice(file_name_of(path), 0, prefix.size()), prefix)) return path;
+        if (is_named(path, prefix)) return path;
     }
     return {};
 }

@@ -7,30 +7,27 @@
 GPUSCOPE_BEGIN_DETAIL
 namespace os {
 
-GPUSCOPE_NOINLINE inline i64 steady_ns() {
+GPUSCOPE_NOINLINE inline i64 read_clock_ns(clockid_t which) {
     timespec now{};
-    ::clock_gettime(CLOCK_MONOTONIC, &now);
+    ::clock_gettime(which, &now);
     return now.tv_sec * second + now.tv_nsec;
 }
+
+inline i64 steady_ns() { return read_clock_ns(CLOCK_MONOTONIC); }
 
 /// Changes only when the time of day is set, or the machine sleeps.
 GPUSCOPE_COLD inline i64 time_of_day_offset_ns() {
     i64 offset = INT64_MIN;
     for (int attempt = 0; attempt < 3; ++attempt) {  // a delay between the two makes it smaller
-        timespec now{};
-        ::clock_gettime(CLOCK_REALTIME, &now);
-        const i64 seen = now.tv_sec * second + now.tv_nsec - steady_ns();
+        const i64 time_of_day = read_clock_ns(CLOCK_REALTIME);
+        const i64 seen = time_of_day - steady_ns();
         if (seen > offset) offset = seen;
     }
     return offset;
 }
 
 /// Not slewed to follow a time server. Level Zero gives host times on this clock.
-GPUSCOPE_NOINLINE inline i64 raw_steady_ns() {
-    timespec now{};
-    ::clock_gettime(CLOCK_MONOTONIC_RAW, &now);
-    return now.tv_sec * second + now.tv_nsec;
-}
+inline i64 raw_steady_ns() { return read_clock_ns(CLOCK_MONOTONIC_RAW); }
 
 #if defined(__x86_64__)
 inline u64 read_cycle_counter() { return __builtin_ia32_rdtsc(); }
