@@ -58,7 +58,9 @@ int main(int argc, char** argv) {
     check(zeKernelSetGroupSize(kernel, 64, 1, 1));
 
     GPUSCOPE_SCOPE("launches");
-    constexpr int batch = 100'000;
+    // Each batch has the work that is done only every so many records, once the timeline is full.
+    constexpr int batch = 32768;
+    constexpr int warm_up = 4 * batch;
     const ze_group_count_t grid{1, 1, 1};
     double best = 1e9;
     for (long done = 0; done < std::atol(argv[1]); done += batch) {
@@ -67,7 +69,7 @@ int main(int argc, char** argv) {
             check(zeCommandListAppendLaunchKernel(list, kernel, &grid, nullptr, 0, nullptr));
         const std::chrono::duration<double, std::nano> took =
             std::chrono::steady_clock::now() - start;
-        best = std::min(best, took.count() / batch);
+        if (done >= warm_up) best = std::min(best, took.count() / batch);
     }
     std::printf("%.1f %f\n", best, peak_megabytes());
 }

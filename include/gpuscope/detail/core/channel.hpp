@@ -24,33 +24,25 @@ public:
         core.memory.append(core.channels) = this;
     }
 
-    /// Returns how many launches there have been. `made_in` is for one that a runtime held back.
-    GPUSCOPE_NOINLINE u64 launched(const abi::launch_event& event, scope_path* made_in = nullptr) {
-        scope_path& path = made_in ? *made_in : core.scopes.current();
-        const bool counts = !core.paused();
-        const u32 ticket = core.scopes.note_launch(event.queued_ns) && counts ? keep_lead_up() : 0;
-        if (core.trace && counts) core.trace->add_launch(name, event, core.scopes.clock().now());
+    /// Returns how many launches there have been.
+    GPUSCOPE_NOINLINE u64 launched(const abi::launch_event& event) {
+        return enter_launch(event.id, event.shape, event.queue, event.queued_ns,
+                            core.scopes.current(), [&](scope_path* counted_in) {
+                                const kernel_symbol* const kernel =
+                                    event.symbol ? &symbols_.intern(event.symbol) : nullptr;
+                                launch_origin& origin = ledger.add(event.id, counted_in);
+                                origin.sampled = event.sampled;
+                                return ledger_entry{origin, kernel};
+                            });
+    }
 
-        u64 count = 0;
-        {
-            const os::lock held(launches_mutex);
-            const kernel_symbol* const kernel =
-                event.symbol ? &symbols_.intern(event.symbol) : nullptr;
-            launch_origin& origin = ledger.add(event.id, counts ? &path : nullptr);
-            const u64 disturbances = core.disturbances();
-            origin.queued_ns = static_cast<i64>(event.queued_ns);
-            origin.lead_up_ticket = ticket;
-            origin.is_first = kernel && !kernel->was_launched;
-            origin.disturbed = disturbances != disturbances_seen_;
-            origin.sampled = event.sampled;
-            disturbances_seen_ = disturbances;
-            count = ledger.count();
-            launch_count_.store(count, std::memory_order_relaxed);
-            if (origin.is_first) kernel->was_launched = true;
-            if (kernel) recent.add(event, *kernel, path, count);
-        }
-        if (count == 1) core.listener.on_activity();
-        return count;
+    /// `made_in` is for one that a runtime held back.
+    GPUSCOPE_ALWAYS_INLINE void launched(held_launch& launch, const abi::queue_key& queue,
+                                         u64 queued_ns, scope_path* made_in) {
+        enter_launch(launch.record.launch_id, launch.record.shape, queue, queued_ns,
+                     made_in ? *made_in : core.scopes.current(), [&](scope_path* counted_in) {
+                         return ledger_entry{ledger.add(launch, counted_in), launch.kernel};
+                     });
     }
 
     /// The launch may rightly yield no record.
@@ -65,6 +57,12 @@ public:
         if (launch_note* const note = recent.find(launch_id)) note->refused = true;
     }
 
+    GPUSCOPE_COLD void refused(held_launch& launch) {
+        refused(launch.record.launch_id);
+        const os::lock held(launches_mutex);
+        ledger.claim(launch);
+    }
+
     /// Records are best passed this many at a time: that spreads the cost of the locks, and holds a
     /// launching thread up for less than a launch takes.
     static constexpr size_t batch_size = 32;
@@ -72,9 +70,7 @@ public:
     /// A number for records whose symbols are all alive at once, as those in one buffer are.
     u64 begin_delivery() { return ++deliveries_; }
 
-    /// Returns the scope that the last was charged to; null when it is left out.
-    GPUSCOPE_NOINLINE const scope_path* recorded(const abi::work_record* records, size_t count,
-                                                 u64 delivery) {
+    GPUSCOPE_NOINLINE void recorded(const abi::work_record* records, size_t count, u64 delivery) {
         const os::lock totals_held(core.totals_mutex);
         const launch_origin unknown{core.paused() ? nullptr : &core.scopes.root()};
         struct claimed {
@@ -95,17 +91,21 @@ public:
                                        : nullptr;
             }
         }
-        for (size_t i = 0; i < count; ++i) {
-            if (!claims[i].origin.path) continue;
-            totals->add(records[i], claims[i].kernel, claims[i].origin);
-            if (core.trace && is_timed(records[i]) && !claims[i].origin.sampled)
-                core.trace->add_work(name, records[i], claims[i].kernel, *claims[i].origin.path,
-                                     core.scopes.clock().now());
-        }
-        return count ? claims[count - 1].origin.path : nullptr;
+        for (size_t i = 0; i < count; ++i) fold(records[i], claims[i].kernel, claims[i].origin);
     }
 
-    const scope_path* recorded(const abi::work_record& record) { return recorded(&record, 1, 0); }
+    void recorded(const abi::work_record& record) { recorded(&record, 1, 0); }
+
+    /// Afterwards each origin has the scope that was charged, or null.
+    GPUSCOPE_NOINLINE void recorded(list<held_launch*> launches) {
+        const os::lock totals_held(core.totals_mutex);
+        {
+            const os::lock held(launches_mutex);
+            for (held_launch* const each : launches) ledger.claim(*each);
+        }
+        for (const held_launch* const each : launches)
+            fold(each->record, each->kernel, each->origin);
+    }
 
     GPUSCOPE_COLD void dropped(i64 count) {
         const os::lock held(core.totals_mutex);
@@ -270,6 +270,47 @@ public:
     error_log errors;
 
 private:
+    struct ledger_entry {
+        launch_origin& origin;
+        const kernel_symbol* kernel;
+    };
+
+    template <class AddToLedger>
+    GPUSCOPE_ALWAYS_INLINE u64 enter_launch(u64 id, const abi::launch_shape& shape,
+                                            const abi::queue_key& queue, u64 queued_ns,
+                                            scope_path& path, AddToLedger add_to_ledger) {
+        const bool counts = !core.paused();
+        const u32 ticket = core.scopes.note_launch(queued_ns) && counts ? keep_lead_up() : 0;
+        if (core.trace && counts)
+            core.trace->add_launch(name, id, queue.stream, queued_ns, core.scopes.clock().now());
+
+        u64 count = 0;
+        {
+            const os::lock held(launches_mutex);
+            const auto [origin, kernel] = add_to_ledger(counts ? &path : nullptr);
+            count = ledger.count();
+            const u64 disturbances = core.disturbances();
+            origin.queued_ns = static_cast<i64>(queued_ns);
+            origin.lead_up_ticket = ticket;
+            origin.is_first = kernel && !kernel->was_launched;
+            origin.disturbed = disturbances != disturbances_seen_;
+            disturbances_seen_ = disturbances;
+            launch_count_.store(count, std::memory_order_relaxed);
+            if (origin.is_first) kernel->was_launched = true;
+            if (kernel) recent.add(id, *kernel, shape, queue, path, count);
+        }
+        if (count == 1) core.listener.on_activity();
+        return count;
+    }
+
+    void fold(const abi::work_record& record, const kernel_symbol* kernel,
+              const launch_origin& origin) {
+        if (!origin.path) return;
+        totals->add(record, kernel, origin);
+        if (core.trace && is_timed(record) && !origin.sampled)
+            core.trace->add_work(name, record, kernel, *origin.path, core.scopes.clock().now());
+    }
+
     GPUSCOPE_NOINLINE u32 keep_lead_up() {
         lead_up trail;
         core.scopes.trace_lead_up_to_launch(trail);

@@ -3,9 +3,22 @@
 #pragma once
 
 #include "../base/pointer_index.hpp"
+#include "events.hpp"
+#include "kernel_symbols.hpp"
 #include "timeline.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
+
+/// A launch that its back end holds until it has completed the one record, so that nothing need be
+/// looked up. A ledger has either these or ids.
+struct held_launch {
+    abi::work_record record;
+    /// Of the record's symbol; null for a transfer.
+    const kernel_symbol* kernel = nullptr;
+    /// The core fills these in.
+    launch_origin origin;
+    u64 number = 0;
+};
 
 class launch_ledger {
 public:
@@ -38,6 +51,19 @@ public:
         launch* const found = find(id);
         if (found) stop_awaiting(*found);
         return found ? &found->origin : nullptr;
+    }
+
+    launch_origin& add(held_launch& held, scope_path* path) {
+        held.number = ++count_;
+        held.origin.path = path;
+        ++(path ? awaited_ : left_out_);
+        return held.origin;
+    }
+
+    /// Once for each, whether it has a record or has failed.
+    void claim(held_launch& held) {
+        if (held.number <= reset_at_) held.origin.path = nullptr;
+        count_off(held.origin);
     }
 
     /// Leaves out every launch so far. The records of `dropped` of them will never come.
@@ -93,10 +119,13 @@ private:
     }
 
     void stop_awaiting(launch& entry) {
-        if (entry.recorded) return;
-        i64& counted = entry.origin.path ? awaited_ : left_out_;
-        counted -= counted > 0;
+        if (!entry.recorded) count_off(entry.origin);
         entry.recorded = true;
+    }
+
+    void count_off(const launch_origin& origin) {
+        i64& counted = origin.path ? awaited_ : left_out_;
+        counted -= counted > 0;
     }
 
     GPUSCOPE_COLD void allocate() {

@@ -30,14 +30,14 @@ class recent_launches {
 public:
     static constexpr u64 capacity = 256;
 
-    void add(const abi::launch_event& event, const kernel_symbol& kernel, const scope_path& path,
-             u64 number) {
+    void add(u64 id, const kernel_symbol& kernel, const abi::launch_shape& shape,
+             const abi::queue_key& queue, const scope_path& path, u64 number) {
         launch_note& note = ring_[count_++ % capacity];
         note.kernel = &kernel;
         note.path = &path;
-        note.shape = event.shape;
-        note.queue = event.queue;
-        note.id = event.id;
+        note.shape = shape;
+        note.queue = queue;
+        note.id = id;
         note.number = number;
         note.settled = note.refused = false;
     }

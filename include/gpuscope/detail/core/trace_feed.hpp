@@ -18,13 +18,14 @@ struct trace_feed {
         });
     }
 
-    GPUSCOPE_COLD void add_launch(const text& backend, const abi::launch_event& launch, u64 ticks) {
+    GPUSCOPE_COLD void add_launch(const text& backend, u64 id, u64 stream, u64 queued_ns,
+                                  u64 ticks) {
         static thread_local const u32 thread = os::thread_id();
         trace_event event{trace_event::kinds::launch, thread, ticks};
         event.backend = &backend;
-        event.record.launch_id = launch.id;
-        event.record.queued_ns = launch.queued_ns;
-        event.record.stream = launch.queue.stream;
+        event.record.launch_id = id;
+        event.record.queued_ns = queued_ns;
+        event.record.stream = stream;
         queue.add(event);
     }
 

@@ -26,12 +26,19 @@ struct capped_tallies {
     tally other;
 
     tally& of(arena& memory, const Key& key) {
+        return first && has_key(*first, key) ? first->work : bring_to_front(memory, key);
+    }
+
+private:
+    static bool has_key(const entry& asked, const Key& key) {
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): a key may be a pointer
+        return std::memcmp(&asked.key, &key, sizeof(Key)) == 0;
+    }
+
+    GPUSCOPE_NOINLINE tally& bring_to_front(arena& memory, const Key& key) {
         size_t count = 0;
         entry** link = &first;
-        // NOLINTNEXTLINE(bugprone-sizeof-expression): a key may be a pointer
-        for (; *link && std::memcmp(&(*link)->key, &key, sizeof(Key)) != 0; link = &(*link)->next) {
-            ++count;
-        }
+        for (; *link && !has_key(**link, key); link = &(*link)->next) ++count;
         entry* found = *link;
         if (found) {
             *link = found->next;
@@ -114,17 +121,8 @@ public:
         if (record.kind == abi::work_kind::kernel) {
             add_kernel(kernel_on(device, *kernel), record.shape, *origin.path, one);
             scope.kernels.add(one);
-        } else if (record.kind == abi::work_kind::copy) {
-            transfer_totals& copies = device.copies[static_cast<size_t>(record.direction)];
-            copies.all.add(one);
-            if (timed && count == 1 && one.bytes < transfer_totals::small_bytes)
-                copies.tiny.add(one);
-            if (timed && record.pageable) copies.pageable.add(one);
-            if (record.pageable) scope.pageable_ns += one.total_ns;
-            scope.copies.add(one);
         } else {
-            device.memsets.all.add(one);
-            scope.memsets.add(one);
+            add_transfer(device, scope, record, one);
         }
     }
 
@@ -141,8 +139,9 @@ public:
 private:
     static constexpr size_t cache_size = 1024;
 
-    void add_to_timeline(device_totals& device, const abi::work_record& record,
-                         const launch_origin& origin) {
+    GPUSCOPE_ALWAYS_INLINE void add_to_timeline(device_totals& device,
+                                                const abi::work_record& record,
+                                                const launch_origin& origin) {
         const auto start = static_cast<i64>(record.start_ns);
         const auto end = static_cast<i64>(record.end_ns);
         const auto delivered = static_cast<i64>(record.delivered_ns);
@@ -161,7 +160,27 @@ private:
         device.time.add(memory_, start, end, record.kind == abi::work_kind::kernel, origin, queued);
     }
 
+    GPUSCOPE_NOINLINE static void add_transfer(device_totals& device, scope_work& scope,
+                                               const abi::work_record& record, tally one) {
+        if (record.kind == abi::work_kind::memset) {
+            device.memsets.all.add(one);
+            scope.memsets.add(one);
+            return;
+        }
+        transfer_totals& copies = device.copies[static_cast<size_t>(record.direction)];
+        copies.all.add(one);
+        if (one.timed_count == 1 && one.bytes < transfer_totals::small_bytes) copies.tiny.add(one);
+        if (one.timed_count && record.pageable) copies.pageable.add(one);
+        if (record.pageable) scope.pageable_ns += one.total_ns;
+        scope.copies.add(one);
+    }
+
     device_totals& device_at(u32 index) {
+        if (!latest_device_ || latest_device_->index != index) latest_device_ = &find_device(index);
+        return *latest_device_;
+    }
+
+    GPUSCOPE_NOINLINE device_totals& find_device(u32 index) {
         device_totals** link = &devices_;
         while (*link && (*link)->index < index) link = &(*link)->next;
         if (!*link || (*link)->index != index) {
@@ -204,8 +223,8 @@ private:
         return added;
     }
 
-    void add_kernel(kernel_totals& totals, const abi::launch_shape& shape, scope_path& path,
-                    const tally& one) {
+    GPUSCOPE_ALWAYS_INLINE void add_kernel(kernel_totals& totals, const abi::launch_shape& shape,
+                                           scope_path& path, const tally& one) {
         if (one.timed_count) {
             totals.durations.add(memory_, one.total_ns);
             if (!totals.work.timed_count || one.total_ns < totals.min_ns)
@@ -223,6 +242,7 @@ private:
     pointer_index<kernel_totals> kernels_;
     kernel_totals* recent_[cache_size] = {};
     device_totals* devices_ = nullptr;
+    device_totals* latest_device_ = nullptr;
 };
 
 GPUSCOPE_END_DETAIL

@@ -105,20 +105,25 @@ private:
             known_.devices.find_or_add(listed[i], args.at(0), parent, i);
     }
 
+    GPUSCOPE_COLD static bool is_changeable(const list_desc& desc) {
+        // Any extension but the hint to offload copies may make it mutable.
+        for (const void* link = desc.next; link;) {
+            const auto& extension = *static_cast<const flags_desc*>(link);
+            if (extension.type != copy_offload_type) return true;
+            link = extension.next;
+        }
+        return desc.flags & cloneable_list;
+    }
+
     GPUSCOPE_COLD void add_stream(role does, arguments args, handle made) {
-        stream& added = known_.streams.add(made, args.at(0), known_.devices.find_or_add(args.at(1)),
-                                           does == role::create_list);
-        if (added.is_regular_list) {
+        const bool is_regular = does == role::create_list;
+        stream& added =
+            known_.streams.add(made, args.at(0), known_.devices.find_or_add(args.at(1)), is_regular,
+                               is_regular && is_changeable(*args.at<list_desc*>(2)));
+        if (is_regular) {
             const list_desc& desc = *args.at<list_desc*>(2);
             added.ordinal = desc.ordinal;
             added.in_order = desc.flags & in_order_list;
-            added.changeable = desc.flags & cloneable_list;
-            // Any extension but the hint to offload copies may make it mutable.
-            for (const void* link = desc.next; link;) {
-                const auto& extension = *static_cast<const flags_desc*>(link);
-                added.changeable |= extension.type != copy_offload_type;
-                link = extension.next;
-            }
         } else {
             const queue_desc& desc = *args.at<queue_desc*>(2);
             added.is_queue = does == role::create_queue;
@@ -131,8 +136,7 @@ private:
     GPUSCOPE_COLD void clone_list(handle id, handle made) {
         const stream* const original = known_.streams.find(id);
         if (!original || !original->changeable) return;
-        stream& clone = known_.streams.add(made, original->context, *original->on, true);
-        clone.changeable = true;
+        stream& clone = known_.streams.add(made, original->context, *original->on, true, true);
         for (const command* each = original->commands; each; each = each->next)
             known_.streams.record(clone, *each);
     }
@@ -140,7 +144,9 @@ private:
     GPUSCOPE_COLD void forget_kernel_names(handle id) {
         const stream* const list = known_.streams.find(id);
         for (command* each = list ? list->commands : nullptr; each; each = each->next) {
-            if (each->record.symbol) each->record.symbol = "(kernel of a mutated list)";
+            if (!each->kernel) continue;
+            each->record.symbol = "(kernel of a mutated list)";
+            each->kernel = &session_.events.symbol_of(each->record.symbol);
         }
     }
 

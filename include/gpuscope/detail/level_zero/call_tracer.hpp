@@ -32,11 +32,31 @@ public:
           bookkeeper_(owner, known),
           waits_(owner, known) {}
 
+    /// For a kernel, copy or fill.
+    GPUSCOPE_NOINLINE void enter_work(const traced_call& traced, arguments args) {
+        call_state& call = this_call;
+        call.queued = {};
+        const os::lock held(session_.mutex);
+        if (!find_target(traced, args, call.queued)) return;
+        submitter_.before_work(traced, args, call.queued);
+        if (call.queued.target->synchronous) call.began = events_.begin_wait();
+    }
+
+    /// Whether nothing more is to be done about a kernel, copy or fill that the driver has taken.
+    static bool leave_work_quickly() {
+        const submission& queued = this_call.queued;
+        return !queued.target || submitter::after_plain_success(queued);
+    }
+
+    /// For any other call.
     void enter(const traced_call& traced, arguments args) {
         call_state& call = this_call;
         call.queued = {};
         if (traced.does <= role::append_graph || traced.does == role::execute) {
-            enter_submission(traced, args, call);
+            const os::lock held(session_.mutex);
+            if (!find_target(traced, args, call.queued)) return;
+            submitter_.before_other(traced, args, call.queued);
+            if (call.queued.target->synchronous) call.began = events_.begin_wait();
         } else if (traced.does <= role::wait_for_device) {
             call.turn = waits_.turn_awaited(traced.does, args.at(0));
             call.began = events_.begin_wait();
@@ -95,17 +115,17 @@ private:
     };
     static inline thread_local call_state this_call{};
 
-    void enter_submission(const traced_call& traced, arguments args, call_state& call) {
-        const os::lock held(session_.mutex);
+    GPUSCOPE_ALWAYS_INLINE bool find_target(const traced_call& traced, arguments args,
+                                            submission& call) {
         stream* const target = submitter_.target_of(args.at(0), traced.does);
-        if (!target) return;
-        if (!target->is_regular_list) {
-            if (!target->on->has_run_work) listener_.on_first_work(*target->on);
+        if (target && !target->is_regular_list) {
+            if (!target->has_run_work && !target->on->has_run_work)
+                listener_.on_first_work(*target->on);
+            target->has_run_work = true;
             if (!listener_.watching) listener_.on_unwatched_work();
         }
-        call.queued.target = target;
-        submitter_.before(traced, args, call.queued);
-        if (target->synchronous) call.began = events_.begin_wait();
+        call.target = target;
+        return target != nullptr;
     }
 
     GPUSCOPE_COLD void leave_wait(role does, arguments args, result returned,

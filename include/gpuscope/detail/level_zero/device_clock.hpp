@@ -20,14 +20,27 @@ public:
         if (device.timestamp_bits && device.timestamp_bits < bits) bits = device.timestamp_bits;
         mask_ = bits >= 64 ? ~u64{0} : (u64{1} << bits) - 1;
         wrap_ns_ = (static_cast<double>(mask_) + 1) * ns_per_tick_;
+        most_ticks_ = static_cast<u64>(ticks_per_ns_ < 1 ? longest_ns * ticks_per_ns_ : longest_ns);
+        usable_ = resolution > 0 && mask_;
     }
 
-    bool usable() const { return ns_per_tick_ > 0 && mask_; }
+    bool usable() const { return usable_; }
     /// Whether its times can be compared with the host's.
     bool is_mapped() const { return mapped_; }
     double wrap_ns() const { return wrap_ns_; }
 
-    bool needs_pairing(i64 now) const { return now - paired_at_ > 100 * millisecond; }
+    bool may_have_wrapped(i64 ns) const {
+        return mapped_ && static_cast<double>(ns) >= wrap_ns_ * 0.999;
+    }
+
+    bool is_set_to(i64 now) const { return now == set_to_; }
+
+    /// Prepares `to_host` for instants that are less than three quarters of a wrap before `now`.
+    GPUSCOPE_NOINLINE void set_to(i64 now, const vendor_api& api, handle device, run_log& log) {
+        if (now - paired_at_ > 100 * millisecond) pair(api, device, log);
+        set_to_ = now;
+        latest_ = latest_at(now, mask_);
+    }
 
     /// Moves the mapping only once the clocks have drifted, so that neighbouring kernels do not
     /// come to overlap by the noise of a reading.
@@ -44,25 +57,27 @@ public:
             noise += (paired_at_ - before) / 2;
             ns = before + (paired_at_ - before) / 2;
         }
-        const i64 drift = mapped_ ? to_host(ticks, ns) - ns : 0;
+        const i64 drift = mapped_ ? place(ticks, mask_, latest_at(ns, mask_)) - ns : 0;
         if (mapped_ && drift < noise && drift > -noise) return;
         host_ns_ = ns;
         ticks_ = ticks;
         mapped_ = true;
+        set_to_ = 0;
     }
 
+    /// Negative when it is beyond belief.
     i64 duration(const kernel_timestamps& stamps) const {
-        const double ns = static_cast<double>((stamps.end - stamps.start) & mask_) * ns_per_tick_;
-        return ns < 1e18 ? rounded(ns) : -1;
+        const u64 ticks = (stamps.end - stamps.start) & mask_;
+        return ticks < most_ticks_ ? to_ns(ticks) : -1;
     }
 
-    /// For an instant that is less than three quarters of a wrap before `now`.
-    i64 to_host(u64 ticks, i64 now) {
+    i64 to_host(u64 ticks) {
         if (!host_ns_) {  // with no reading of both clocks, at least keep the work in order
-            host_ns_ = now;
+            host_ns_ = set_to_;
             ticks_ = ticks;
+            latest_ = mask_ / 4;
         }
-        return place(ticks, mask_, now);
+        return place(ticks, mask_, latest_);
     }
 
     /// A metric report is stamped in nanoseconds, from 32 bits or more of a clock that runs at up
@@ -70,30 +85,48 @@ public:
     /// properties only approach.
     GPUSCOPE_COLD i64 report_to_host(double ns, i64 now) const {
         const auto kilohertz = static_cast<double>(rounded(1e6 / ns_per_tick_));
-        return place(static_cast<u64>(rounded(ns * kilohertz / 1e6)), mask_ & 0x3fffffffU, now);
+        const u64 mask = mask_ & 0x3fffffffU;
+        return place(static_cast<u64>(rounded(ns * kilohertz / 1e6)), mask, latest_at(now, mask));
     }
 
 private:
+    /// Sums of a few such times still fit.
+    static constexpr double longest_ns = 1e18;
+
     static i64 rounded(double value) {
         return value > -4e18 && value < 4e18 ? static_cast<i64>(value + (value < 0 ? -0.5 : 0.5))
                                              : 0;
     }
 
-    i64 place(u64 ticks, u64 mask, i64 now) const {
-        const u64 latest =
-            static_cast<u64>(rounded(static_cast<double>(now - host_ns_) * ticks_per_ns_)) +
-            mask / 4;
-        const auto since_pairing = static_cast<i64>(latest - ((ticks_ + latest - ticks) & mask));
-        return host_ns_ + rounded(static_cast<double>(since_pairing) * ns_per_tick_);
+    /// For fewer than `most_ticks_`.
+    i64 to_ns(u64 ticks) const {
+        // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is not negative, and llround is slow
+        return static_cast<i64>(static_cast<double>(static_cast<i64>(ticks)) * ns_per_tick_ + 0.5);
+    }
+
+    /// The most ticks since the pairing that a reading can stand for.
+    u64 latest_at(i64 now, u64 mask) const {
+        return static_cast<u64>(rounded(static_cast<double>(now - host_ns_) * ticks_per_ns_)) +
+               mask / 4;
+    }
+
+    i64 place(u64 ticks, u64 mask, u64 latest) const {
+        const u64 since_pairing = latest - ((ticks_ + latest - ticks) & mask);
+        if (since_pairing < most_ticks_) return host_ns_ + to_ns(since_pairing);
+        return host_ns_ - (0 - since_pairing < most_ticks_ ? to_ns(0 - since_pairing) : 0);
     }
 
     double ns_per_tick_ = 0;
     double ticks_per_ns_ = 0;
     double wrap_ns_ = 0;
     u64 mask_ = 0;
+    u64 most_ticks_ = 0;
+    i64 set_to_ = 0;
+    u64 latest_ = 0;
     i64 host_ns_ = 0;
     u64 ticks_ = 0;
     i64 paired_at_ = -second;
+    bool usable_ = false;
     bool mapped_ = false;
 };
 

@@ -13,15 +13,16 @@ struct device;
 
 /// What every part of the back end works with.
 struct session {
-    explicit session(channel& to) : events(to) {}
+    explicit session(channel& to) : events(to), clock(to.core.scopes.clock()) {}
 
     channel& events;
     vendor_api api;
     run_log log;
-    /// Guards the objects in this file, and `memory`. It is held across queries, chosen not to
+    /// Guards the objects in this file, and the rest here. It is held across queries, chosen not to
     /// block, because only that keeps the program from destroying what is being asked about.
     os::mutex mutex;
     arena memory;
+    os::quick_raw_clock clock;
     device* devices = nullptr;
 };
 
@@ -60,8 +61,7 @@ enum class event_kind : std::uint8_t {
 };
 
 /// One execution of a kernel, copy or fill.
-struct pending_work {
-    abi::work_record record;
+struct pending_work : held_launch {
     device* on = nullptr;
     /// Its place among the stream's submissions.
     u64 turn = 0;
@@ -102,12 +102,8 @@ struct tracked_event {
     tracked_event* next = nullptr;
 };
 
-/// What an append does each time that it runs.
-struct command {
-    enum kinds : std::uint8_t { nothing, work, signal, reset };
-
-    kinds kind = nothing;
-    abi::work_record record;
+/// The events of an append.
+struct event_plan {
     /// The program's; null for none.
     handle event = nullptr;
     /// Times the work, or marks the copy that precedes a reset.
@@ -115,6 +111,15 @@ struct command {
     /// With no `own`: whether `event` times the work, or why not.
     bool reads_event = false;
     loss doom = no_own_event;
+};
+
+/// What an append does each time that it runs.
+struct command : event_plan {
+    enum kinds : std::uint8_t { nothing, work, signal, reset };
+
+    kinds kind = nothing;
+    abi::work_record record;
+    const kernel_symbol* kernel = nullptr;
     /// Ours took the place of `event`, which then could not be appended.
     bool owes_signal = false;
     /// Of a regular list's.
@@ -129,6 +134,10 @@ struct stream {
     device* on = nullptr;
     event_stock* stock = nullptr;
     u32 ordinal = 0;
+    /// What every launch would otherwise ask of the device.
+    bool on_gpu = false;
+    bool can_be_timed = false;
+    bool has_run_work = false;
     bool is_regular_list = false;
     bool is_queue = false;
     bool in_order = false;
@@ -162,6 +171,7 @@ struct stream {
 };
 
 struct kernel_facts {
+    const kernel_symbol* name = nullptr;
     const char* symbol = nullptr;
     group_count block = {};
 };
@@ -210,10 +220,7 @@ public:
 
 protected:
     /// Launches in a row mostly name the same objects.
-    GPUSCOPE_NOINLINE void* look_up(handle id) const {
-        if (!latest_ || id != latest_id_) latest_ = index_.find(key_of(latest_id_ = id));
-        return latest_;
-    }
+    void* look_up(handle id) const { return latest_ && id == latest_id_ ? latest_ : search(id); }
 
     GPUSCOPE_COLD void* place_for(arena& memory, handle id, size_t size) {
         void* place = index_.find(key_of(id));
@@ -222,6 +229,10 @@ protected:
     }
 
 private:
+    GPUSCOPE_NOINLINE void* search(handle id) const {
+        return latest_ = index_.find(key_of(latest_id_ = id));
+    }
+
     untyped_index index_;
     spares spares_;
     mutable handle latest_id_ = nullptr;

@@ -17,14 +17,18 @@ public:
     stream* first() const { return first_; }
     u64 last_turn() const { return last_turn_; }
 
-    GPUSCOPE_COLD stream& add(handle id, handle context, device& on, bool is_regular_list) {
+    GPUSCOPE_COLD stream& add(handle id, handle context, device& on, bool is_regular_list,
+                              bool changeable) {
         remove(id);
         stream& added = streams_.add(session_.memory, id);
         added.id = id;
         added.context = context;
         added.on = &on;
         added.stock = &own_.stock_for(context, on);
+        added.on_gpu = on.is_gpu;
+        added.can_be_timed = on.clock.usable() && !changeable;
         added.is_regular_list = is_regular_list;
+        added.changeable = changeable;
         stream*& chain = is_regular_list ? first_regular_ : first_;
         added.next = chain;
         chain = &added;
@@ -57,7 +61,7 @@ public:
         reader_.drain(target, last_turn_);
         while (command* const old = target.commands) {
             if (tracked_event* const own = old->own) {
-                if (reader_.try_read(*own, true, os::raw_steady_ns())) {
+                if (reader_.try_read(*own, true)) {
                     own->was_read |= own->contested;  // so that it is reset
                     own->contested = false;
                     own_events::give_back(*own);
@@ -80,7 +84,7 @@ public:
         return *(list.last_command = kept);
     }
 
-    GPUSCOPE_NOINLINE tracked_event* take_event(stream& target) {
+    tracked_event* take_event(stream& target) {
         if (target.stock->must_grow()) poll_all(1);
         return own_.take(*target.stock);
     }
@@ -89,39 +93,51 @@ public:
         for (stream* each = first_; each; each = each->next) reader_.poll(*each, patience);
     }
 
-    /// Before the driver gets the command. Returns the event that now holds its work, or null.
-    GPUSCOPE_NOINLINE tracked_event* submit(stream& to, const command& run,
-                                            scope_path* made_in = nullptr) {
-        constexpr u32 submissions_between_polls = 64;
-        if (++to.since_poll >= submissions_between_polls) reader_.poll(to, 2);
+    /// Before the driver gets the command. Returns its work, or null.
+    GPUSCOPE_NOINLINE const pending_work* submit(stream& to, const command& run,
+                                                 scope_path* made_in = nullptr) {
+        if (run.kind == command::work) {
+            tracked_event& holder = holder_of_work(to, run);
+            holder.work.record = run.record;
+            holder.work.kernel = run.kernel;
+            submit_work(to, holder, made_in);
+            return &holder.work;
+        }
+        poll_now_and_then(to);
         if (run.kind == command::signal) theirs_.before_other_signal(run.event);
         if (run.kind == command::reset) submit_reset(to, run);
-        if (run.kind != command::work) return nullptr;
+        return nullptr;
+    }
 
-        tracked_event* event = run.reads_event ? theirs_.find(run.event) : run.own;
-        if (!event && run.event) theirs_.before_other_signal(run.event);
-        if (!event) event = &reader_.placeholder();
-        prepare(*event);
-        const auto now = static_cast<u64>(os::raw_steady_ns());
-        pending_work& work = event->work;
-        work.record = run.record;
-        work.on = to.on;
-        work.doom = run.doom;
+    /// The event whose `work` the caller is to describe, and then pass to `submit_work`.
+    GPUSCOPE_ALWAYS_INLINE tracked_event& holder_of_work(stream& to, const event_plan& plan) {
+        poll_now_and_then(to);
+        tracked_event& event =
+            plan.own ? *plan.own : event_without_ours(plan.event, plan.reads_event);
+        prepare(event);
+        event.work.doom = plan.doom;
+        return event;
+    }
+
+    GPUSCOPE_NOINLINE void submit_work(stream& to, tracked_event& holder, scope_path* made_in) {
+        const auto now = static_cast<u64>(session_.clock.now());
+        pending_work& work = holder.work;
+        device& on = *to.on;
+        work.on = &on;
         work.record.launch_id = work.turn = ++last_turn_;
-        work.record.device_index = to.on->index;
+        work.record.device_index = on.index;
         work.record.queued_ns = now;
         work.counted =
-            to.on->metrics && run.record.symbol && session_.events.passes_filter(run.record.symbol);
-        const u64 queued_ns = to.on->clock.is_mapped() ? now : 0;
-        session_.events.launched(
-            {work.turn, run.record.symbol, run.record.shape, to.key(), queued_ns}, made_in);
-        reader_.enqueue(to, *event);
-        return event;
+            on.metrics && work.kernel && session_.events.passes_filter(work.record.symbol);
+        session_.events.launched(work, to.key(), on.clock.is_mapped() ? now : 0, made_in);
+        reader_.enqueue(to, holder);
     }
 
     /// Its kernels cannot be seen, so it stays in the report as a launch without a record.
     GPUSCOPE_COLD void note_graph_launch(stream& on) {
-        session_.events.launched({++last_turn_, nullptr, {}, on.key()});
+        held_launch unseen;
+        unseen.record.launch_id = ++last_turn_;
+        session_.events.launched(unseen, on.key(), 0, nullptr);
         session_.log.count(&run_facts::graph_launches);
         if (!on.blind_since) on.blind_since = os::raw_steady_ns();
         on.blind_turn = last_turn_;
@@ -148,8 +164,19 @@ public:
     }
 
 private:
+    void poll_now_and_then(stream& busy) {
+        constexpr u32 submissions_between_polls = 64;
+        if (++busy.since_poll >= submissions_between_polls) reader_.poll(busy, 2);
+    }
+
+    GPUSCOPE_NOINLINE tracked_event& event_without_ours(handle id, bool can_time) {
+        if (tracked_event* const event = can_time ? theirs_.find(id) : nullptr) return *event;
+        if (id) theirs_.before_other_signal(id);
+        return reader_.placeholder();
+    }
+
     void prepare(tracked_event& event) {
-        reader_.read_or_lose(event);
+        if (event.queued_on) reader_.read_or_lose(event);
         if (event.kept_by_list) own_.rearm(event);
     }
 

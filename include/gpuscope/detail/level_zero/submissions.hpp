@@ -60,47 +60,73 @@ public:
         stream* const target = known_.streams.find(id);
         if (!target && does != role::signal && does != role::device_reset)
             session_.log.count(&run_facts::unknown_submissions);
-        if (!target || !target->on->is_gpu) return nullptr;
+        if (!target || !target->on_gpu) return nullptr;
         const bool captured = known_.saw_capture && !target->is_queue && api_.is_capturing &&
                               api_.is_capturing(id) == code::query_true;
         return captured ? nullptr : target;
     }
 
-    /// Call with the lock held, and `call.target` set.
-    void before(const traced_call& traced, arguments args, submission& call) {
+    /// Call these two with the lock held, and `call.target` set. This one is for a kernel, copy or
+    /// fill.
+    GPUSCOPE_ALWAYS_INLINE void before_work(const traced_call& traced, arguments args,
+                                            submission& call) {
+        stream& target = *call.target;
+        call.first_turn = known_.streams.last_turn() + 1;
+        handle& signal = args.at(traced.event);
+        const event_plan plan = choose_event(target, signal);
+        if (target.is_regular_list) {
+            record_work(traced, args, plan, call);
+        } else {
+            if (plan.event && !plan.own) save_timestamps_now(target, plan.event, false);
+            tracked_event& holder = known_.streams.holder_of_work(target, plan);
+            pending_work& work = holder.work;
+            work.record = blank_.record;
+            work.kernel = known_.describer.describe(traced, args, target.context, work.record);
+            known_.streams.submit_work(target, holder, nullptr);
+            note_sync(call, work);
+        }
+        call.last_turn = known_.streams.last_turn();
+        // Last, so that running out of memory above leaves the call as it was.
+        if (!plan.own) return;
+        call.replaced = plan.event;
+        if (call.replaced) call.owed = plan.own->id;
+        signal = plan.own->id;
+    }
+
+    GPUSCOPE_NOINLINE void before_other(const traced_call& traced, arguments args,
+                                        submission& call) {
         stream& target = *call.target;
         call.first_turn = known_.streams.last_turn() + 1;
         if (traced.does == role::execute || traced.does == role::append_lists)
             submit_lists(args.at<u32>(1), args.at<handle*>(2), call);
         if (traced.does == role::append_graph) known_.streams.note_graph_launch(target);
 
-        if (traced.does != role::execute) {
+        if (traced.does == role::execute) {
+            if (handle fence = args.at(3))
+                known_.fences.add(session_.memory, fence) = {target.id, known_.streams.last_turn()};
+        } else if (handle event = args.at(traced.event)) {
+            const bool resets = traced.does == role::device_reset;
             command appended = blank_;
-            appended.event = args.at(traced.event);
-            if (traced.does <= role::fill) {
-                appended.kind = command::work;
-                known_.describer.describe(traced, args, target.context, appended.record);
-                choose_event(target, appended);
-            } else if (appended.event) {
-                appended.kind =
-                    traced.does == role::device_reset ? command::reset : command::signal;
-            }
-            if (appended.event && !appended.own) save_timestamps(target, appended);
-            if (!target.is_regular_list) {
-                submit(appended, call);
-            } else if (appended.kind != command::nothing) {
+            appended.kind = resets ? command::reset : command::signal;
+            appended.event = event;
+            if (target.is_regular_list) {
+                if (resets) appended.own = save_timestamps_each_time(target, event);
                 call.recorded = &known_.streams.record(target, appended);
+            } else {
+                save_timestamps_now(target, event, resets);
+                known_.streams.submit(target, appended);
             }
-            // Last, so that running out of memory above leaves the call as it was.
-            if (appended.kind == command::work && appended.own) {
-                call.replaced = appended.event;
-                if (call.replaced) call.owed = appended.own->id;
-                args.at(traced.event) = appended.own->id;
-            }
-        } else if (handle fence = args.at(3)) {
-            known_.fences.add(session_.memory, fence) = {target.id, known_.streams.last_turn()};
         }
         call.last_turn = known_.streams.last_turn();
+    }
+
+    /// Does all that `after` would for a call that has succeeded, unless it returns false.
+    static bool after_plain_success(const submission& call) {
+        stream& target = *call.target;
+        if (call.owed || call.sync_turn || target.is_queue || target.synchronous) return false;
+        if (call.last_turn >= call.first_turn)
+            target.submitted.store(call.last_turn, std::memory_order_release);
+        return true;
     }
 
     /// Call without the lock, even when gpuscope has stopped since the prologue.
@@ -146,23 +172,33 @@ public:
     }
 
 private:
-    void choose_event(stream& target, command& work) {
-        tracked_event* const theirs = known_.theirs.find(work.event);
-        const event_kind kind = theirs       ? theirs->kind
-                                : work.event ? event_kind::opaque
-                                             : event_kind::none;
-        if (target.changeable) {
-            work.doom = changeable_list;
-        } else if (!target.on->clock.usable()) {
-            work.doom = query_failed;
+    GPUSCOPE_ALWAYS_INLINE event_plan choose_event(stream& target, handle event) {
+        event_plan plan{event};
+        tracked_event* const theirs = known_.theirs.find(event);
+        const event_kind kind = theirs  ? theirs->kind
+                                : event ? event_kind::opaque
+                                        : event_kind::none;
+        if (!target.can_be_timed) {
+            plan.doom = target.changeable ? changeable_list : query_failed;
         } else if (kind == event_kind::timed || kind == event_kind::timed_counter) {
-            work.reads_event = theirs->times_work = true;
+            plan.reads_event = theirs->times_work = true;
         } else if (kind == event_kind::none ||
                    (kind == event_kind::plain_counter && target.in_order && may_replace_)) {
-            work.own = known_.streams.take_event(target);
+            plan.own = known_.streams.take_event(target);
         } else {
-            work.doom = foreign_event;
+            plan.doom = foreign_event;
         }
+        return plan;
+    }
+
+    GPUSCOPE_NOINLINE void record_work(const traced_call& traced, arguments args, event_plan plan,
+                                       submission& call) {
+        command appended = blank_;
+        static_cast<event_plan&>(appended) = plan;
+        appended.kind = command::work;
+        appended.kernel =
+            known_.describer.describe(traced, args, call.target->context, appended.record);
+        call.recorded = &known_.streams.record(*call.target, appended);
     }
 
     GPUSCOPE_COLD void submit_lists(u32 count, const handle* lists, submission& call) {
@@ -177,41 +213,45 @@ private:
                 known_.has_sycl && list->closed_in == &session_.events.core.scopes.current();
             list->closed_in = nullptr;
             for (const command* run = list->commands; run; run = run->next) {
-                submit(*run, call, is_batch ? run->recorded_in : nullptr);
+                if (const pending_work* const work = known_.streams.submit(
+                        *call.target, *run, is_batch ? run->recorded_in : nullptr)) {
+                    note_sync(call, *work);
+                }
                 if (run->owes_signal) call.owed = run->own->id;
             }
         }
     }
 
-    GPUSCOPE_NOINLINE void submit(const command& run, submission& call,
-                                  scope_path* made_in = nullptr) {
-        const tracked_event* const event = known_.streams.submit(*call.target, run, made_in);
-        if (event && run.record.symbol && session_.events.wants_sync(run.record.symbol))
-            call.sync_turn = event->work.turn;
+    void note_sync(submission& call, const pending_work& work) {
+        if (syncs_ && work.kernel && session_.events.passes_filter(work.record.symbol))
+            call.sync_turn = work.turn;
     }
 
-    /// The command will wipe its event on the device, perhaps before we have read it. So the device
-    /// copies the timestamps first. None of this waits for an event, and so none of it can hang.
-    GPUSCOPE_COLD void save_timestamps(stream& target, command& next) {
-        tracked_event* const event = known_.theirs.find(next.event);
-        if (!event || !event->times_work || target.changeable) return;
-        if (target.is_regular_list) {
-            // The driver would record where a converted event keeps its timestamps only for now.
-            if (next.kind == command::reset && !event->on_counter)
-                next.own = append_copy(target, next.event);
-            return;
-        }
+    // A command will wipe its event on the device, perhaps before we have read it. So the device
+    // copies the timestamps first. None of this waits for an event, and so none of it can hang.
+
+    /// Before a reset on a regular list. Returns the event that marks the copy, or null.
+    GPUSCOPE_COLD tracked_event* save_timestamps_each_time(stream& list, handle id) {
+        const tracked_event* const event = known_.theirs.find(id);
+        // The driver would record where a converted event keeps its timestamps only for now.
+        if (!event || !event->times_work || event->on_counter || list.changeable) return nullptr;
+        return append_copy(list, id);
+    }
+
+    /// Before a command on an immediate list that resets or signals the event.
+    GPUSCOPE_NOINLINE void save_timestamps_now(stream& target, handle id, bool resets) {
+        tracked_event* const event = known_.theirs.find(id);
+        if (!event || !event->queued_on) return;
         const bool wipes =
-            next.kind == command::reset ||
-            (event->kind == event_kind::timed_counter && event->queued_on == &target);
+            resets || (event->kind == event_kind::timed_counter && event->queued_on == &target);
         if (!wipes || target.copies_made == max_copies_per_immediate_list ||
-            known_.reader.try_read(*event, false, os::raw_steady_ns())) {
+            known_.reader.try_read(*event, false)) {
             return;
         }
         command copy;
         copy.kind = command::reset;
-        copy.event = next.event;
-        copy.own = append_copy(target, next.event);
+        copy.event = id;
+        copy.own = append_copy(target, id);
         ++target.copies_made;
         known_.streams.submit(target, copy);
     }
@@ -269,6 +309,7 @@ private:
     session& session_;
     const vendor_api& api_;
     tracker& known_;
+    const bool syncs_ = session_.events.core.options.sync;
     std::atomic<bool> may_replace_{true};
     /// Copying this is several times faster than the zeroing that GCC would emit.
     command blank_;

@@ -101,12 +101,13 @@ private:
     // A callback is not told which call it is for, so each call needs its own.
     template <size_t Index>
     static void prologue(void* params, result, void*, void** entered) noexcept {
-        on_enter(params, Index, entered);
+        (traced_calls[Index].does <= role::fill ? on_enter_work : on_enter)(params, Index, entered);
     }
 
     template <size_t Index>
     static void epilogue(void* params, result returned, void*, void** entered) noexcept {
-        on_leave(params, returned, Index, entered);
+        (traced_calls[Index].does <= role::fill ? on_leave_work : on_leave)(params, returned, Index,
+                                                                            entered);
     }
 
     template <size_t... Index>
@@ -124,6 +125,24 @@ private:
     bool is_listening() const {
         return !inside_gpuscope && listening_.load(std::memory_order_acquire) &&
                session_.events.core.running();
+    }
+
+    // Kernels, copies and fills are most of the calls, and have a way of their own.
+    GPUSCOPE_NOINLINE static void on_enter_work(void* params, size_t index,
+                                                void** entered) noexcept {
+        tracer& self = *instance;
+        *entered = self.is_listening() ? &self : nullptr;
+        if (!*entered) return;
+        guarded(
+            [&] { self.calls_.enter_work(traced_calls[index], {static_cast<void**>(params)}); });
+    }
+
+    GPUSCOPE_NOINLINE static void on_leave_work(void* params, result returned, size_t index,
+                                                void** entered) noexcept {
+        const bool is_usual = *entered && returned == code::success && thread_is_watched &&
+                              instance->has_stream_.load(std::memory_order_relaxed);
+        if (!is_usual || !call_tracer::leave_work_quickly())
+            on_leave(params, returned, index, entered);
     }
 
     GPUSCOPE_NOINLINE static void on_enter(void* params, size_t index, void** entered) noexcept {

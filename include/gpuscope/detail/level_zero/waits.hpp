@@ -50,8 +50,7 @@ private:
         known_.streams.poll_all(1);
         if (!target) return {};
         const bool is_of_this_work = !event->contested && !event->was_read;
-        if (!known_.reader.try_read(*event, false, os::raw_steady_ns()) && is_of_this_work &&
-            event->work.turn <= turn) {
+        if (!known_.reader.try_read(*event, false) && is_of_this_work && event->work.turn <= turn) {
             known_.reader.give_up(*event, never_signalled);
         }
         return target->first ? maybe<abi::queue_key>() : target->key();

@@ -12,24 +12,26 @@ class work_describer {
 public:
     explicit work_describer(session& owner) : session_(owner) {}
 
-    void describe(const traced_call& call, arguments args, handle context,
-                  abi::work_record& record) {
-        if (call.does >= role::copy) return describe_transfer(call, args, context, record);
-        if (call.does == role::launch_several) {
-            record.symbol = "(several kernels, launched indirectly)";
-            return;
-        }
+    /// Fills in a blank `record`. Returns the kernel; null for a transfer.
+    GPUSCOPE_ALWAYS_INLINE const kernel_symbol* describe(const traced_call& call, arguments args,
+                                                         handle context, abi::work_record& record) {
+        if (call.does >= role::launch_several) return describe_other(call, args, context, record);
         kernel_facts& kernel = facts_of(args.at(1));
-        if (!kernel.symbol) kernel.symbol = name_of_kernel(args.at(1));
+        if (!kernel.name) {
+            kernel.name = &name_of_kernel(args.at(1));
+            kernel.symbol = kernel.name->symbol.data();
+        }
         record.symbol = kernel.symbol;
         // An indirect launch's size is in device memory.
-        if (call.does == role::launch_indirect) return;
+        if (call.does == role::launch_indirect) return kernel.name;
         const bool by_value = call.does == role::launch_with_sizes;
+        // Intel's driver keeps a size that is given with the launch.
+        if (by_value) kernel.block = args.at<group_count>(3);
         const auto* const grid = by_value ? &args.at<group_count>(2) : args.at<group_count*>(2);
-        const group_count block = by_value ? args.at<group_count>(3) : kernel.block;
-        kernel.block = block;  // Intel's driver keeps a size that is given with the launch
+        const group_count& block = kernel.block;
         if (grid && block.x)
             record.shape = {{grid->x, grid->y, grid->z}, {block.x, block.y, block.z}};
+        return kernel.name;
     }
 
     kernel_facts& facts_of(handle kernel) {
@@ -40,19 +42,28 @@ public:
     registry<kernel_facts> kernels;
 
 private:
-    GPUSCOPE_COLD const char* name_of_kernel(handle kernel) {
+    GPUSCOPE_COLD const kernel_symbol& name_of_kernel(handle kernel) {
         arena scratch;
         size_t size = 0;
-        const char* const unnamed = "(unnamed)";
-        const vendor_api& api = session_.api;
-        if (!kernel ||
-            !session_.log.check("zeKernelGetName", api.get_kernel_name(kernel, &size, {})))
-            return unnamed;
-        const size_t room = size + 1;
-        auto* const name = static_cast<char*>(std::memset(scratch.allocate(room), 0, room));
-        if (!session_.log.check("zeKernelGetName", api.get_kernel_name(kernel, &size, name)))
-            return unnamed;
-        return session_.events.symbol_of(name).symbol.data();
+        const char* const call = "zeKernelGetName";
+        const auto get_name = session_.api.get_kernel_name;
+        if (kernel && session_.log.check(call, get_name(kernel, &size, {}))) {
+            const size_t room = size + 1;
+            auto* const name = static_cast<char*>(std::memset(scratch.allocate(room), 0, room));
+            if (session_.log.check(call, get_name(kernel, &size, name)))
+                return session_.events.symbol_of(name);
+        }
+        return session_.events.symbol_of("(unnamed)");
+    }
+
+    GPUSCOPE_COLD const kernel_symbol* describe_other(const traced_call& call, arguments args,
+                                                      handle context, abi::work_record& record) {
+        if (call.does != role::launch_several) {
+            describe_transfer(call, args, context, record);
+            return nullptr;
+        }
+        record.symbol = "(several kernels, launched indirectly)";
+        return &session_.events.symbol_of(record.symbol);
     }
 
     GPUSCOPE_COLD void describe_transfer(const traced_call& call, arguments args, handle context,

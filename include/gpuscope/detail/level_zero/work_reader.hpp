@@ -27,7 +27,7 @@ public:
         ++pending_;
     }
 
-    GPUSCOPE_NOINLINE void unlink(tracked_event& event) {
+    void unlink(tracked_event& event) {
         stream& from = *event.queued_on;
         (event.previous ? event.previous->next : from.first) = event.next;
         (event.next ? event.next->previous : from.last) = event.previous;
@@ -44,22 +44,21 @@ public:
     GPUSCOPE_NOINLINE void poll(stream& from, u32 patience) {
         from.since_poll = 0;
         if (!from.first) return;
-        const i64 now = os::raw_steady_ns();
-        batching_ = !session_.events.core.options.counters;
+        const i64 now = session_.clock.now();
         for (tracked_event *event = from.first, *next = nullptr; event && patience; event = next) {
             next = event->next;
-            if (!try_read(*event, false, now)) --patience;
+            if (!read_into_batch(*event, false, now)) --patience;
         }
-        batching_ = false;
         hand_over_batch();
     }
 
     /// Everything up to `turn` is known to be done.
     GPUSCOPE_COLD void drain(stream& from, u64 turn) {
-        const i64 now = os::raw_steady_ns();
+        const i64 now = session_.clock.now();
         while (from.first && from.first->work.turn <= turn) {
-            if (!try_read(*from.first, true, now)) give_up(*from.first, never_signalled);
+            if (!read_into_batch(*from.first, true, now)) give_up(*from.first, never_signalled);
         }
+        hand_over_batch();
         from.held_up = false;
         if (from.blind_turn > turn) return;
         note_blind_time(from, now);
@@ -73,41 +72,15 @@ public:
     }
 
     /// Reads the event's work if it has any, and if that is finished. `proven` when it must be.
-    GPUSCOPE_NOINLINE bool try_read(tracked_event& event, bool proven, i64 now) {
-        if (!event.queued_on) return true;
-        if (event.work.turn > event.queued_on->submitted.load(std::memory_order_acquire))
-            return false;
-        if (event.kind == event_kind::none) return give_up(event, event.work.doom);
-        if (event.contested && !proven) return false;
-
-        // Asked for timestamps too early, the driver may wait for those of a counter-based event.
-        const result status = status_of(event);
-        if (status == code::not_ready) return false;
-        const char* const call = event.on_counter ? "zeEventHostSynchronize" : "zeEventQueryStatus";
-        if (!session_.log.check(call, status)) return give_up(event, query_failed);
-        kernel_timestamps stamps;
-        if (event.marks_copy) {
-            stamps = *event.copy;
-            // An unsignalled event holds ones.
-            if (stamps.start <= 1 || stamps.end <= 1) return give_up(event, overwritten);
-        } else {
-            const result returned = api_.query_timestamps(event.id, &stamps);
-            if (returned == code::not_ready) return false;
-            if (!session_.log.check("zeEventQueryKernelTimestamp", returned))
-                return give_up(event, query_failed);
-        }
-        if (event.was_read && stamps.end == event.read_end) return false;  // reused with no reset
-        event.was_read = true;
-        event.read_end = stamps.end;
-        event.contested = false;
-        deliver(event, stamps, now);
-        return true;
+    GPUSCOPE_NOINLINE bool try_read(tracked_event& event, bool proven) {
+        const bool done = !event.queued_on || read_into_batch(event, proven, session_.clock.now());
+        hand_over_batch();
+        return done;
     }
 
     /// The event is about to lose its timestamps, or to be destroyed.
     GPUSCOPE_NOINLINE void read_or_lose(tracked_event& event) {
-        if (event.queued_on && !try_read(event, false, os::raw_steady_ns()))
-            give_up(event, overwritten);
+        if (!try_read(event, false)) give_up(event, overwritten);
     }
 
     /// The work's end was not seen, so one of ours is not used again. Returns true.
@@ -118,7 +91,9 @@ public:
         event.contested = event.kind != event_kind::timed_counter;
         session_.log.note_loss(cause);
         unlink(event);
-        session_.events.recorded(event.work.record);
+        held_launch* untimed = &event.work;
+        hand_over_batch();
+        session_.events.recorded({&untimed, 1});
         if (event.kind == event_kind::none) spare_placeholders_.give(&event);
         return true;
     }
@@ -126,8 +101,7 @@ public:
     /// The call that was to queue it has failed.
     GPUSCOPE_COLD void withdraw(tracked_event& event) {
         unlink(event);
-        session_.events.waive(event.work.record.launch_id);
-        session_.events.refused(event.work.record.launch_id);
+        session_.events.refused(event.work);
         if (event.kind == event_kind::none) {
             spare_placeholders_.give(&event);
         } else if (event.stock && !event.kept_by_list) {
@@ -137,25 +111,58 @@ public:
 
     /// Counters may not be charged to anything while work of unknown times may have been running.
     GPUSCOPE_COLD void note_blind_time(const stream& from, i64 now) {
-        if (from.blind_since && session_.events.core.options.counters)
-            note_occupied(*from.on, {from.blind_since, now});
+        if (from.blind_since && counters_) note_occupied(*from.on, {from.blind_since, now});
     }
 
 private:
-    void deliver(tracked_event& event, const kernel_timestamps& stamps, i64 now) {
+    GPUSCOPE_NOINLINE bool read_into_batch(tracked_event& event, bool proven, i64 now) {
+        if (event.work.turn > event.queued_on->submitted.load(std::memory_order_acquire))
+            return false;
+        if (event.kind == event_kind::none) return give_up(event, event.work.doom);
+        if (event.contested && !proven) return false;
+
+        // Asked for timestamps too early, the driver may wait for those of a counter-based event.
+        if (const result status = status_of(event); status != code::success) {
+            return give_up_if_failed(
+                event, event.on_counter ? "zeEventHostSynchronize" : "zeEventQueryStatus", status);
+        }
+        kernel_timestamps stamps;
+        if (event.marks_copy) {
+            stamps = *event.copy;
+            // An unsignalled event holds ones.
+            if (stamps.start <= 1 || stamps.end <= 1) return give_up(event, overwritten);
+        } else if (const result returned = api_.query_timestamps(event.id, &stamps);
+                   returned != code::success) {
+            return give_up_if_failed(event, "zeEventQueryKernelTimestamp", returned);
+        }
+        if (event.was_read && stamps.end == event.read_end) return false;  // reused with no reset
+        event.was_read = true;
+        event.read_end = stamps.end;
+        event.contested = false;
+        deliver(event, stamps, now);
+        return true;
+    }
+
+    GPUSCOPE_COLD bool give_up_if_failed(tracked_event& event, const char* call, result returned) {
+        if (returned == code::not_ready) return false;
+        session_.log.check(call, returned);
+        return give_up(event, query_failed);
+    }
+
+    GPUSCOPE_ALWAYS_INLINE void deliver(tracked_event& event, const kernel_timestamps& stamps,
+                                        i64 now) {
         stream& from = *event.queued_on;
         abi::work_record& record = event.work.record;
         device& on = *event.work.on;
-        if (on.clock.needs_pairing(now)) on.clock.pair(api_, on.id, session_.log);
+        if (!on.clock.is_set_to(now)) on.clock.set_to(now, api_, on.id, session_.log);
         const i64 duration = on.clock.duration(stamps);
-        const i64 end = on.clock.to_host(stamps.end, now);
+        const i64 end = on.clock.to_host(stamps.end);
         const i64 start = end - duration;
 
         // The ticks would be the same had it begun a whole wrap earlier.
         const auto queued = static_cast<i64>(record.queued_ns);
         const i64 earliest = from.last_end > queued && !event.previous ? from.last_end : queued;
-        if (duration < 0 || (on.clock.is_mapped() &&
-                             static_cast<double>(start - earliest) >= on.clock.wrap_ns() * 0.999)) {
+        if (duration < 0 || on.clock.may_have_wrapped(start - earliest)) {
             session_.log.note_loss(wrapped);
         } else {
             record.start_ns = static_cast<u64>(start);
@@ -175,23 +182,27 @@ private:
             record.queued_ns = 0;
         }
         unlink(event);
-        if (batching_) {
-            batch_[batched_++] = record;
-            if (batched_ == channel::batch_size) hand_over_batch();
-        } else if (const scope_path* const path = session_.events.recorded(record);
-                   session_.events.core.options.counters) {
-            const bool timed = record.start_ns != 0;
-            const bool is_kernel = record.kind == abi::work_kind::kernel;
-            note_occupied(on, {timed ? start : queued, end, timed && is_kernel ? path : nullptr,
-                               &record, event.work.counted});
+        batch_[batched_++] = &event.work;
+        if (counters_) {
+            hand_over_for_counters(event.work, record.start_ns ? start : queued, end);
+        } else if (batched_ == channel::batch_size) {
+            hand_over_batch();
         }
         if (event.stock && !event.kept_by_list) own_events::give_back(event);
     }
 
+    /// The batch points into the events, so this must come before any of them is used again.
     void hand_over_batch() {
         const size_t count = batched_;
         batched_ = 0;
-        if (count) session_.events.recorded(batch_, count, session_.events.begin_delivery());
+        if (count) session_.events.recorded({batch_, count});
+    }
+
+    GPUSCOPE_COLD void hand_over_for_counters(const pending_work& work, i64 start, i64 end) {
+        hand_over_batch();
+        const bool is_timed_kernel = work.record.start_ns && work.kernel;
+        note_occupied(*work.on, {start, end, is_timed_kernel ? work.origin.path : nullptr,
+                                 &work.record, work.counted});
     }
 
     /// A device's counters also see its tiles' work, and a tile's see the whole device's.
@@ -206,11 +217,11 @@ private:
 
     session& session_;
     const vendor_api& api_;
+    const bool counters_ = session_.events.core.options.counters;
     spares spare_placeholders_;
     i64 pending_ = 0;
-    abi::work_record batch_[channel::batch_size];
+    held_launch* batch_[channel::batch_size] = {};
     size_t batched_ = 0;
-    bool batching_ = false;
 };
 
 }  // namespace level_zero

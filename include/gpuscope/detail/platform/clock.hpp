@@ -59,6 +59,46 @@ private:
     reading start_;
 };
 
+/// Gives `raw_steady_ns` to within a microsecond or two, mostly for the price of a tick: the
+/// system's clock costs several times that. It is for one thread at a time.
+class quick_raw_clock {
+public:
+    explicit quick_raw_clock(const tick_clock& clock) : clock_(clock) {}
+
+    i64 now() {
+        const u64 ticks = clock_.now();
+        const u64 since = ticks - ticks_;
+        if (since >= reach_) return read_and_calibrate(ticks);
+        return ns_ + static_cast<i64>(since * scaled_ns_per_tick_ >> scale_bits);
+    }
+
+private:
+    static constexpr u32 scale_bits = 32;
+
+    /// A rate is used for a millisecond, having been measured over at least as long.
+    GPUSCOPE_NOINLINE i64 read_and_calibrate(u64 before) {
+        const i64 ns = raw_steady_ns();
+        const u64 width = clock_.now() - before;
+        const u64 microsecond = clock_.rough_ticks_per_us();
+        const u64 ticks = before + width / 2;
+        const u64 measured = ticks - ticks_;
+        const bool was_preempted = width > microsecond;
+        if (was_preempted || measured <= 1000 * microsecond) return ns;
+        // Over a longer time the machine may have slept, which the two clocks count differently.
+        const bool is_recent = measured < 100'000 * microsecond && ns - ns_ < second;
+        if (is_recent) scaled_ns_per_tick_ = (static_cast<u64>(ns - ns_) << scale_bits) / measured;
+        reach_ = is_recent ? 1000 * microsecond : 0;
+        ticks_ = ticks;
+        return ns_ = ns;
+    }
+
+    const tick_clock clock_;
+    u64 ticks_ = 0;
+    i64 ns_ = 0;
+    u64 reach_ = 0;
+    u64 scaled_ns_per_tick_ = 0;
+};
+
 /// 0 when the counter stepped back, as it can when a virtual machine migrates.
 constexpr u64 ticks_between(u64 start, u64 end) { return end > start ? end - start : 0; }
 
