@@ -51,6 +51,17 @@ TEST_CASE("globs") {
     CHECK(matches_glob("[]]", "]"));
 }
 
+TEST_CASE("a library is known by its whole name") {
+    for (const char* path :
+         {"/usr/lib/libOpenCL.so.1", "libopencl.so", "libOpenCL-1ef0e16e.so.1.0.0"})
+        CHECK(os::is_named(path, "libOpenCL"));
+    for (const char* path : {"libopencl-clang.so.16", "libOpenCLLayer.so", "/libOpenCL.so/libm.so"})
+        CHECK(!os::is_named(path, "libOpenCL"));
+    CHECK(os::is_named("cupti64_2025.3.1.dll", "cupti64_"));
+    CHECK(!os::is_named("libcupti_helper.so", "libcupti"));
+    CHECK(!os::is_named("libsize_loader.so", "libze_loader"));
+}
+
 TEST_CASE("the CUDA release in a library's name") {
     CHECK(cuda::major_in_name("/a.so/libcupti.so.12.1") == 12);
     CHECK(cuda::major_in_name("libcupti.so.2025.3.1") == 0);

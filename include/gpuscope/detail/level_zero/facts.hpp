@@ -9,6 +9,7 @@ GPUSCOPE_BEGIN_DETAIL
 namespace level_zero {
 
 constexpr const char* loader_name = os::on_windows ? "ze_loader.dll" : "libze_loader.so.1";
+constexpr const char* loader_stem = os::on_windows ? "ze_loader" : "libze_loader";
 constexpr const char* layer_name =
     os::on_windows ? "ze_tracing_layer.dll" : "libze_tracing_layer.so.1";
 
@@ -57,6 +58,7 @@ enum loss : u32 {
     changeable_list = 16,
     wrapped = 32,
     query_failed = 64,
+    thread_ended = 128,
 };
 
 /// Learnt while the program runs.

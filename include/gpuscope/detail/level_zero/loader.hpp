@@ -97,7 +97,7 @@ private:
         text runtime;
         for (const text path : os::loaded_modules(memory_)) {
             const text name = file_name_of(path);
-            if (contains(name, "ze_loader")) facts_.loader_was_loaded = true;
+            if (os::is_named(path, loader_stem)) facts_.loader_was_loaded = true;
             if (contains_one_of(name, "libsycl.so libomptarget.so ur_loader") ||
                 (os::on_windows && contains_one_of(name, "sycl omptarget"))) {
                 runtime = path;

@@ -102,7 +102,7 @@ public:
     }
 
 private:
-    static constexpr text loader_name = os::on_windows ? "OpenCL.dll" : "libOpenCL";
+    static constexpr text loader_name = os::on_windows ? "OpenCL" : "libOpenCL";
     static inline opencl_backend* instance = nullptr;
 
     template <class Step>

@@ -57,8 +57,16 @@ private:
 };
 
 /// Whether the file's name starts with `prefix`, in any letter case.
-inline bool is_named(text path, text prefix) {
-    return equal_but_for_case(slice(file_name_of(path), 0, prefix.size()), prefix);
+/// Whether it is that library in any release, or a copy to whose name a Python wheel added a hash.
+/// One whose name only begins so is another: libopencl-clang is not libOpenCL.
+GPUSCOPE_COLD inline bool is_named(text path, text stem) {
+    text rest = file_name_of(path);
+    if (!equal_but_for_case(slice(rest, 0, stem.size()), stem)) return false;
+    rest = slice(rest, stem.size());
+    const char* const hash_or_release =
+        starts_with(rest, "-") ? "-0123456789abcdef" : "0123456789_";
+    const size_t end = rest.view().find_first_not_of(hash_or_release);
+    return end == npos || starts_with(slice(rest, end), ".");
 }
 
 /// The paths of the shared libraries in the process, in load order.
@@ -80,10 +88,10 @@ GPUSCOPE_COLD inline list<text> loaded_modules(arena& memory) {
     return found.paths;
 }
 
-/// The first of `modules` whose file name begins with `prefix`; empty when there is none.
-GPUSCOPE_COLD inline text find_module(list<text> modules, text prefix) {
+/// The first of `modules` that is so named; empty when there is none.
+GPUSCOPE_COLD inline text find_module(list<text> modules, text stem) {
     for (const text path : modules) {
-        if (is_named(path, prefix)) return path;
+        if (is_named(path, stem)) return path;
     }
     return {};
 }
