@@ -5,8 +5,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <functional>
 #include <gpuscope/report.hpp>
 #include <map>
 #include <thread>
@@ -53,6 +55,16 @@ std::vector<uint32_t> empty_kernel(const std::string& name) {
     return code;
 }
 
+struct thread_end {
+    ~thread_end() {
+        if (last_act) last_act();
+    }
+
+    std::function<void()> last_act;
+};
+
+thread_local thread_end this_thread_end;
+
 class interpreter {
 public:
     void run(const std::vector<statement>& block) {
@@ -72,8 +84,12 @@ private:
             for (long long i = s.number(1); i > 0; --i) run(s.block);
         } else if (s[0] == "threads") {
             std::vector<std::thread> threads;
-            for (long long i = s.number(1); i > 0; --i)
-                threads.emplace_back([copy = *this, &s]() mutable { copy.run(s.block); });
+            for (long long i = s.number(1); i > 0; --i) {
+                threads.emplace_back([copy = *this, &s]() mutable {
+                    this_thread_end.last_act = {};  // made first, so destroyed after the layer's
+                    copy.run(s.block);
+                });
+            }
             for (std::thread& thread : threads) thread.join();
         } else if (s[0] == "fork") {
             std::fflush(stdout);
@@ -85,6 +101,8 @@ private:
         } else if (s[0] == "at_exit") {
             static auto* const later = new std::pair(*this, s.block);
             std::atexit([] { later->first.run(later->second); });
+        } else if (s[0] == "at_thread_end") {
+            this_thread_end.last_act = [copy = *this, &s]() mutable { copy.run(s.block); };
         } else if (s[0] == "exit") {
             std::exit(0);
         } else if (s[0] == "sleep") {
@@ -165,6 +183,11 @@ private:
         call("zeModuleCreate", context(), device_, &source, &module, none);
         call("zeKernelCreate", module, &desc, &named_[s[1]]);
         call("zeKernelSetGroupSize", named_[s[1]], 64, 1, 1);
+        // Under Intel's own driver, only its size can tell the stand-in how long a kernel takes.
+        if (std::getenv("STAND_IN_GPU") && s.words.size() > 2) {
+            depths_[s[1]] = static_cast<uint32_t>(s.number(2) / 10);
+            return;
+        }
         for (size_t i = 2; i < s.words.size(); ++i) {
             const int64_t value = s.number(i) * (i == 2 ? 1000 : 1);  // microseconds, then percent
             call("zeKernelSetArgumentValue", named_[s[1]], static_cast<uint32_t>(98 + i),
@@ -242,7 +265,8 @@ private:
                  named_[s.option("signal=")], awaited ? 1U : 0U, awaited ? &awaited : nullptr);
         };
         if (s[0] == "launch") {
-            static const ze_group_count_t grid{8, 2, 1}, block{32, 4, 1};
+            static const ze_group_count_t block{32, 4, 1};
+            const ze_group_count_t grid{8, 2, std::max(depths_[s[2]], 1U)};
             const std::string name = "AppendLaunch" + (via.empty() ? "Kernel" : via);
             void* kernel = at(s, 2);
             if (via == "KernelWithArguments") {
@@ -315,6 +339,7 @@ private:
     void* context() { return named_["context"]; }
 
     std::map<std::string, void*> named_;
+    std::map<std::string, uint32_t> depths_;
     void* driver_ = nullptr;
     void* devices_[8] = {};
     void* device_ = nullptr;

@@ -138,6 +138,37 @@ class CounterBased(intel.Case):
                 self.assert_whole(result)
                 self.assertEqual(times(result, "a"), (1, 1, 40 * US))
 
+    def test_nor_does_the_programs_own_query_spin(self) -> None:
+        for work in ("launch now a", "fill now d 40000"):
+            with self.subTest(work):
+                result = run(
+                    f"""{IN_ORDER} event e; memory d device; repeat 2 {{ {work} wait=gate signal=e
+                    EventQueryStatus e; EventHostSignal gate; EventHostSynchronize e
+                    EventHostReset e; EventHostReset gate }}""",
+                    "no_spinning=1",
+                )
+                self.assert_whole(result, 2 * NOT_READY)
+                self.assertEqual(result.report["devices"][0]["busy_ns"], 80 * US)
+
+    def test_one_event_on_both_kinds_of_list(self) -> None:
+        result = run(
+            f"""{IN_ORDER} event e; immediate other; repeat 3 {{
+            launch other a signal=e; EventHostSynchronize e; EventHostReset e
+            launch now b signal=e; EventHostSynchronize e; EventHostReset e }}"""
+        )
+        self.assert_whole(result)
+        self.assertEqual(
+            (times(result, "a"), times(result, "b")), ((3, 3, 120 * US), (3, 3, 240 * US))
+        )
+
+    def test_no_list_records_a_copy_from_a_converted_event(self) -> None:
+        result = run(
+            f"""{IN_ORDER} event e timed; launch now a signal=e; EventHostSynchronize e
+            CommandListAppendEventReset recorded e; CommandListClose recorded; {EXECUTE}"""
+        )
+        self.assert_whole(result)
+        self.assertEqual(times(result, "a"), (1, 1, 40 * US))
+
     def test_made_by_the_core_function(self) -> None:
         for kind in ("core", "core timed"):
             self.check_reuse(kind, loader_from(27))
@@ -148,6 +179,7 @@ class OurCallsFail(intel.Case):
         signal = f"fail=zeCommandListAppendSignalEvent:{NO_MEMORY}"
         for stand_in in (signal, f"{signal} fail=zeCommandListAppendBarrier:{NO_MEMORY}"):
             for work in (
+                "event e; launch now long signal=e",
                 "launch now long signal=e",
                 "launch recorded long signal=e; CommandListClose recorded; execute q recorded",
             ):

@@ -194,6 +194,13 @@ class Clocks(intel.Case):
         self.assertTrue(result.report["devices"][0]["estimated"])
         self.assertIsNone(result.scope().get("idle_ns"))
 
+    def test_nothing_lasts_longer_than_the_time_since_its_launch(self) -> None:
+        for bits in (32, 36, 64):
+            with self.subTest(bits):
+                result = run(f"{SETUP} launch now a; {WAIT}", f"torn=1 bits={bits}")
+                self.assertEqual(times(result, "a"), (1, 0, None))
+                self.assert_reason(result, KERNELS, "records.lost", "a list was run again")
+
     def test_idle_time_lands_in_the_scope_that_slept(self) -> None:
         result = run(f"{SETUP} launch now a; {WAIT} scope nap {{ sleep 30 }} launch now a; {WAIT}")
         nap = result.scope("nap")
@@ -240,6 +247,18 @@ class LifeCycle(intel.Case):
             result = run(SETUP + script, "leaks=1")
             self.assert_whole(result)
             self.assertEqual(times(result, "a"), (1, 1, 40 * US))
+
+    def test_a_thread_local_object_that_destroys_what_is_unread(self) -> None:
+        result = run(
+            f"""{SETUP} event gate; threads 1 {{ queue own; event e; event f; launch now a signal=f
+            {WAIT} launch recorded b wait=gate; CommandListClose recorded
+            execute own recorded; execute own recorded; launch now a wait=gate signal=e
+            at_thread_end {{ EventHostSignal gate; EventHostSynchronize e; EventDestroy e
+            EventDestroy f; CommandQueueSynchronize own; CommandQueueDestroy own }} }}
+            gpuscope snapshot; launch now a; {WAIT} CommandListDestroy recorded"""
+        )
+        self.assertEqual(times(result, "a"), (3, 2, 80 * US))
+        self.assert_reason(result, KERNELS, "records.lost", "a thread ended")
 
     def test_a_driver_that_hangs_on_us(self) -> None:
         result = run(f"{SETUP} launch now a", "hang=zeEventQueryStatus bits=64")

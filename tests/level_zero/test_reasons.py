@@ -133,6 +133,16 @@ class Tracing(intel.Case):
         result = run(f"unset ZE_ENABLE_TRACING_LAYER; {WORK}")
         self.assert_reason(result, KERNELS, "level_zero.no_tracing", "no call reached gpuscope")
 
+    def test_the_program_switches_the_layer_off(self) -> None:
+        result = run(
+            f"""unset ZE_ENABLE_TRACING_LAYER; init; lEnableTracingLayer _
+            {WORK.replace("init;", "")}; lDisableTracingLayer _""",
+            "leaks=1",
+            loader=intel.loader_from(16),
+        )
+        self.assertEqual(result.kernel("a")["timed_count"], 1)
+        self.assert_reason(result, KERNELS, "level_zero.no_tracing", "tracing stopped")
+
     def test_a_layer_that_will_not_load(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
             shutil.copy(system_library("libze_loader.so.1"), folder)

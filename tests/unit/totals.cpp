@@ -4,6 +4,8 @@
 #include <gpuscope/detail/core/histogram.hpp>
 #include <gpuscope/detail/core/launch_ledger.hpp>
 #include <gpuscope/detail/core/timeline.hpp>
+#include <gpuscope/detail/platform/clock.hpp>
+#include <gpuscope/detail/platform/lock.hpp>
 #include <random>
 #include <vector>
 
@@ -78,6 +80,39 @@ TEST_CASE("a gap is cut by the innermost scope, and too many cuts go to the one 
     std::vector<scope_span> alternating{{&root, 0, 1000}, {&outer, 50, 1000}};
     for (u64 at = 100; at < 1000; at += 20) alternating.push_back({at % 40 ? &a : &b, at, at + 20});
     CHECK((charge(alternating, 900) == std::vector<i64>{0, 600, 160, 140}));
+}
+
+TEST_CASE("a launch that its back end holds is left out after a reset") {
+    scope_path scope;
+    launch_ledger ledger;
+    held_launch before, paused, after;
+    ledger.add(before, &scope);
+    ledger.reset(0);
+    ledger.add(paused, nullptr);
+    ledger.add(after, &scope);
+    for (held_launch* const left_out : {&before, &paused}) {
+        ledger.claim(*left_out);
+        CHECK(!left_out->origin.path);
+        CHECK(ledger.awaited() == 1);
+    }
+    ledger.claim(after);
+    CHECK(after.origin.path == &scope);
+    CHECK(ledger.awaited() == 0);
+}
+
+TEST_CASE("the quick clock follows the system's, also after a rest") {
+    const os::tick_clock ticks;
+    os::quick_raw_clock quick(ticks);
+    i64 worst_error = 0;
+    for (const i64 rest : {i64{0}, 2 * millisecond, 200 * millisecond}) {
+        os::sleep_ns(rest);
+        for (int i = 0; i < 200'000; ++i) {
+            const i64 before = os::raw_steady_ns();
+            const i64 read = quick.now();
+            worst_error = std::max({worst_error, before - read, read - os::raw_steady_ns()});
+        }
+    }
+    CHECK(worst_error <= 3000);
 }
 
 TEST_CASE("the ledger remembers by launches, not by ids") {

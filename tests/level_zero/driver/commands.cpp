@@ -266,6 +266,8 @@ TABLE(zeGetCommandListProcAddrTable, ze_command_list_dditable_t) {
         ENTER("zeCommandListAppendQueryKernelTimestamps");
         require(as<event>(*queried).timestamps, "an event without timestamps was queried");
         require(!as<stream>(list).copy_only, "a timestamp query was put on a copy engine");
+        require(!as<stream>(list).regular || !as<event>(*queried).converted,
+                "a list recorded where an event keeps its timestamps only until its next reset");
         operation run;
         run.query = *queried;
         run.query_to = to;

@@ -11,6 +11,7 @@
 //   overflow=1  stamp_skew=NS         every third read drops its data; reports are stamped wrongly
 //   empty_first=1                     the first raw data holds no report
 //   no_spinning=1                     a zeEventQueryStatus that Intel's driver spins in is a breach
+//   torn=1                            an event's start is from a later run than its end
 //   latency=2000000                   how many nanoseconds late reports come
 //   leaks=1                           a context may be destroyed with event pools alive
 //   instant=1                         launches and events do nothing, for the benchmark
@@ -135,6 +136,8 @@ struct event : object {
     bool host_visible = false;
     /// Last signalled by an in-order immediate list, which makes it counter-based within.
     bool converted = false;
+    /// Last signalled by a kernel or copy, not by a barrier or a bare signal.
+    bool follows_work = false;
     /// A counter-based event gets a new one with each use.
     std::shared_ptr<signal_state> state = std::make_shared<signal_state>();
 

@@ -195,6 +195,7 @@ void submit(stream& to, operation run) {
         auto& signalled = as<event>(run.signal);
         if (signalled.counter_based) signalled.state = std::make_shared<signal_state>();
         signalled.converted = to.in_order && to.immediate;
+        signalled.follows_work = run.duration != 0;
         run.signal_now = signalled.state;
     }
     if (run.signal_now) ++run.signal_now->in_flight;

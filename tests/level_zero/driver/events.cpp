@@ -17,7 +17,8 @@ ze_result_t wait_for_event(const char* call, ze_event_handle_t handle, uint64_t 
     const std::shared_ptr<signal_state> state = asked.state;
     static const bool no_spinning = number("no_spinning");
     const bool spins = call == std::string("zeEventQueryStatus") && asked.timestamps &&
-                       (asked.counter_based || asked.converted) && !state->signalled;
+                       (asked.counter_based || asked.converted) && asked.follows_work &&
+                       !state->signalled;
     require(!no_spinning || !spins, "a query would have spun for seconds");
     return wait(entered, state.get(), nullptr, timeout);
 }
@@ -30,6 +31,8 @@ ze_result_t query_timestamps(ze_event_handle_t handle, ze_kernel_timestamp_resul
     static const auto bits = static_cast<unsigned>(number("bits", 32));
     // The second pair leaves out time spent switched out.
     *out = {{visible(queried.state->start, bits), visible(queried.state->end, bits)}, {2, 3}};
+    static const bool torn = number("torn");
+    if (torn) out->global.kernelStart = visible(queried.state->end + 100, bits);
     return success;
 }
 
@@ -128,7 +131,7 @@ TABLE(zeGetEventProcAddrTable, ze_event_dditable_t) {
         auto& target = as<event>(handle);
         require(!target.counter_based, "the host reset a counter-based event");
         require_at_rest(target);
-        target.state->signalled = false;
+        target.state->signalled = target.converted = false;
         return success;
     };
     table->pfnHostSynchronize = [](auto handle, uint64_t timeout) {

@@ -256,6 +256,7 @@ using create_counter_event_2 = result(handle, handle, const flags_desc*, handle*
     X(create_event, zeEventCreate, (handle, const event_desc*, handle*))                     \
     X(destroy_event, zeEventDestroy, (handle))                                               \
     X(reset_event, zeEventHostReset, (handle))                                               \
+    X(signal_event, zeEventHostSignal, (handle))                                             \
     X(query_event, zeEventQueryStatus, (handle))                                             \
     X(wait_for_event, zeEventHostSynchronize, (handle, u64))                                 \
     X(wait_for_queue, zeCommandQueueSynchronize, (handle, u64))                              \

@@ -44,9 +44,7 @@ public:
     GPUSCOPE_COLD backend_status status(arena& memory) override {
         const run_facts run = session_.log.read();
         late_facts late;
-        for (const text path : os::loaded_modules(memory)) {
-            if (contains(file_name_of(path), "ze_loader")) late.loader = path;
-        }
+        late.loader = os::find_module(os::loaded_modules(memory), loader_stem);
         backend_status status;
         status.in_use =
             library_.left_alone ? !late.loader.empty() : library_.loader_was_loaded || run.saw_call;
@@ -148,12 +146,12 @@ private:
         }
         tracer_.stop_listening();
         watcher_.close();
-        handle driver = nullptr;
+        handle device = nullptr;
         {
             const os::lock held(session_.mutex);
-            driver = known_.devices.driver();
+            if (session_.devices) device = session_.devices->id;
         }
-        if (driver && !tracer_.hears(driver)) session_.log.set(&run_facts::went_deaf);
+        if (device && !tracer_.hears(device)) session_.log.set(&run_facts::went_deaf);
     }
 
     arena memory_;

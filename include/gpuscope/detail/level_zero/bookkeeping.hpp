@@ -72,8 +72,9 @@ public:
             case role::create_pool: known_.theirs.pools.add(memory, made) = pool.facts; return;
             case role::create_event: return known_.theirs.add_from_pool(made, subject);
             case role::create_counter_based_event:
-                return known_.theirs.add(
-                    made, program_events::kind_of_counter_event(*args.at<flags_desc*>(2)));
+                known_.theirs.add(made,
+                                  program_events::kind_of_counter_event(*args.at<flags_desc*>(2)));
+                return;
             case role::get_pool_flags:
                 if (const pool_facts* const known = known_.theirs.pools.find(subject))
                     *args.at<u32*>(1) &= ~known->added_flags;

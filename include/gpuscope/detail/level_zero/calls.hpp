@@ -122,7 +122,7 @@ inline constexpr traced_call traced_calls[] = {
     {"FenceDestroy", role::destroy_fence},
     {"Init", role::init},
     {"InitDrivers", role::init},
-    {"DriverGetApiVersion", role::probe},
+    {"DeviceGetProperties", role::probe},
     {"DriverGetExtensionFunctionAddress", role::get_extension},
     {"DeviceGet", role::get_devices},
     {"DeviceGetSubDevices", role::get_tiles},

@@ -1,7 +1,6 @@
 // Why an Intel GPU's counters are missing: a pure function of the facts.
 #pragma once
 
-#include "../core/reason_draft.hpp"
 #include "diagnosis.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -30,11 +29,11 @@ GPUSCOPE_COLD inline text predict_counter_access(arena& memory, const system_fac
                          {how_to_get_permission(memory, system)});
 }
 
-class counter_diagnosis : reason_draft {
+class counter_diagnosis : diagnosis {
 public:
     counter_diagnosis(arena& memory, const library_facts& library, const run_facts& run,
                       const counter_facts& facts, const system_facts& system)
-        : reason_draft(memory), library_(library), run_(run), facts_(facts), system_(system) {}
+        : diagnosis(memory), library_(library), run_(run), facts_(facts), system_(system) {}
 
     /// `wanted` is GPUSCOPE_METRICS.
     GPUSCOPE_COLD maybe<reason> decide(list<text> wanted) {
@@ -129,11 +128,7 @@ private:
 
     GPUSCOPE_COLD maybe<reason> unexplained(const char* cause) {
         see("{}", {describe_driver(memory_, run_)});
-        if (run_.api_version > newest_known_api) {
-            return conclude("level_zero.too_new",
-                            "probably the driver is too new for this gpuscope",
-                            "update gpuscope; do not downgrade the driver");
-        }
+        if (run_.api_version > newest_known_api) return conclude_too_new();
         return conclude("unknown", cause, "report this with the output of gpuscope doctor");
     }
 

@@ -36,12 +36,9 @@ public:
         session_.events.describe_device(
             added.index, session_.memory.format(parent ? "{}, tile {}" : "{}", {about.name, tile}),
             about.uuid, {});
-        if (added.driver && !driver_) describe_driver(added.driver);
+        if (added.driver && !driver_described_) describe_driver(added.driver);
         return added;
     }
-
-    /// The first GPU's; null before one was listed.
-    handle driver() const { return driver_; }
 
     /// As an NPU's, whose events may have no timestamps to give.
     GPUSCOPE_COLD bool drives_other_devices(handle driver) const {
@@ -65,7 +62,7 @@ public:
 
 private:
     GPUSCOPE_COLD void describe_driver(handle driver) {
-        driver_ = driver;
+        driver_described_ = true;
         u32 api = 0;
         driver_properties about;
         session_.api.get_api_version(driver, &api);
@@ -76,7 +73,7 @@ private:
     }
 
     session& session_;
-    handle driver_ = nullptr;
+    bool driver_described_ = false;
     u32 gpu_count_ = 0;
 };
 

@@ -30,11 +30,22 @@ GPUSCOPE_COLD inline const char* how_to_get_driver(const os::machine_facts& mach
                           "intel-opencl-icd)";
 }
 
-class kernel_diagnosis : reason_draft {
+class diagnosis : public reason_draft {
+public:
+    using reason_draft::reason_draft;
+
+protected:
+    GPUSCOPE_COLD const reason& conclude_too_new() {
+        return conclude("level_zero.too_new", "probably the driver is too new for this gpuscope",
+                        "update gpuscope; do not downgrade the driver");
+    }
+};
+
+class kernel_diagnosis : diagnosis {
 public:
     kernel_diagnosis(arena& memory, const library_facts& library, const run_facts& run,
                      const late_facts& late, const system_facts& system)
-        : reason_draft(memory), library_(library), run_(run), late_(late), system_(system) {}
+        : diagnosis(memory), library_(library), run_(run), late_(late), system_(system) {}
 
     /// `untimed` and `missing` are the report's counts.
     GPUSCOPE_COLD maybe<reason> decide(i64 untimed, i64 missing) {
@@ -58,7 +69,7 @@ public:
         if (run_.unknown_submissions) return started_late();
         why_.effect = "counts and times are lower bounds";
         if (run_.went_deaf) {
-            see("a call of zeDriverGetApiVersion at the end reached no callback");
+            see("a call of zeDeviceGetProperties at the end reached no callback");
             return conclude(no_tracing, "tracing stopped while the program ran",
                             "run without other tools that use the tracing layer");
         }
@@ -208,6 +219,8 @@ private:
             {changeable_list, "a list was cloneable or mutable", "use ordinary lists"},
             {wrapped, "the device's timer may have wrapped while work ran or waited",
              "make kernels shorter"},
+            {thread_ended, "a thread ended, and may have destroyed its events unseen",
+             "wait for work before the thread that made its event ends"},
             {query_failed, "the device's timestamps could not be read", "update the driver"},
         };
         list<text> remedies;
@@ -227,11 +240,8 @@ private:
             see("gpuscope's {}", {describe_failure(memory_, run_.own_failure)});
             see("{}", {describe_driver(memory_, run_)});
         }
-        if (run_.own_failure && !run_.device_lost && run_.api_version > newest_known_api) {
-            return conclude("level_zero.too_new",
-                            "probably the driver is too new for this gpuscope",
-                            "update gpuscope; do not downgrade the driver");
-        }
+        if (run_.own_failure && !run_.device_lost && run_.api_version > newest_known_api)
+            return conclude_too_new();
         if (remedies.empty()) memory_.append(remedies, "update the driver");
         return conclude("records.lost", "some GPU work was not measured",
                         memory_.join(remedies, "; "));

@@ -9,6 +9,9 @@
 GPUSCOPE_BEGIN_DETAIL
 namespace level_zero {
 
+/// Tells the living threads apart.
+inline const void* this_thread() { return &inside_gpuscope; }
+
 struct device;
 
 /// What every part of the back end works with.
@@ -83,11 +86,16 @@ struct tracked_event {
     /// Its latest signal may be counter-based: by its kind, or because the driver converts those of
     /// in-order immediate lists.
     bool on_counter = false;
+    /// The program did not ask for its timestamps.
+    bool timestamps_added = false;
     /// Some list times work with it.
     bool times_work = false;
     u64 read_end = 0;
     /// Of the program's event, and of ours.
     handle pool = nullptr;
+    /// The thread that made the program's.
+    const void* maker = nullptr;
+    /// Where ours is from.
     event_stock* stock = nullptr;
     /// Ours returns to the stock when it has been read, unless a regular list has it.
     bool kept_by_list = false;
@@ -133,6 +141,8 @@ struct stream {
     handle context = nullptr;
     device* on = nullptr;
     event_stock* stock = nullptr;
+    /// Null once that thread has ended.
+    const void* maker = this_thread();
     u32 ordinal = 0;
     /// What every launch would otherwise ask of the device.
     bool on_gpu = false;

@@ -38,7 +38,7 @@ public:
                                                        : event_kind::opaque;
     }
 
-    GPUSCOPE_COLD void add(handle id, event_kind kind, handle pool = nullptr) {
+    GPUSCOPE_COLD tracked_event& add(handle id, event_kind kind, handle pool = nullptr) {
         // The handle can be known still, if its event went with its pool or behind our back.
         tracked_event* const stale = find(id);
         if (stale && stale->queued_on) reader_.give_up(*stale, overwritten);
@@ -46,11 +46,14 @@ public:
         event.id = id;
         event.kind = kind;
         event.pool = pool;
+        event.maker = this_thread();
+        return event;
     }
 
     GPUSCOPE_COLD void add_from_pool(handle id, handle pool) {
         const pool_facts* const known = pools.find(pool);
-        add(id, known ? known->kind : event_kind::opaque, pool);
+        add(id, known ? known->kind : event_kind::opaque, pool).timestamps_added =
+            known && (known->added_flags & pool_flag::timestamps);
     }
 
     /// Something other than timed work is about to signal it.

@@ -163,6 +163,20 @@ public:
         theirs_.pools.remove(pool);
     }
 
+    /// The destructors of its thread_local objects are not traced, and may destroy what it made. So
+    /// that is not to be asked about, unless a runtime is known to keep it.
+    GPUSCOPE_COLD void before_thread_ends(bool events_are_kept) {
+        poll_all(4);
+        for (stream* each = first_; each; each = each->next) {
+            if (each->maker == this_thread()) each->maker = nullptr;
+            for (tracked_event *event = each->first, *next = nullptr; event; event = next) {
+                next = event->next;
+                if (events_are_kept || event->maker != this_thread()) continue;
+                if (!reader_.try_read(*event, false)) reader_.give_up(*event, thread_ended);
+            }
+        }
+    }
+
 private:
     void poll_now_and_then(stream& busy) {
         constexpr u32 submissions_between_polls = 64;

@@ -134,7 +134,7 @@ public:
         stream& target = *call.target;
         if (!succeeded) {
             withdraw(call);
-        } else if (call.owed) {
+        } else if (call.owed && !(call.replaced && append_signal(call))) {
             settle_debt(call);
         }
         if (call.last_turn < call.first_turn) return;
@@ -181,7 +181,9 @@ private:
         if (!target.can_be_timed) {
             plan.doom = target.changeable ? changeable_list : query_failed;
         } else if (kind == event_kind::timed || kind == event_kind::timed_counter) {
-            plan.reads_event = theirs->times_work = true;
+            if (theirs->timestamps_added && target.in_order && !target.is_regular_list)
+                plan.own = stand_in_for_ordinary(target, event);
+            if (!plan.own) plan.reads_event = theirs->times_work = true;
         } else if (kind == event_kind::none ||
                    (kind == event_kind::plain_counter && target.in_order && may_replace_)) {
             plan.own = known_.streams.take_event(target);
@@ -189,6 +191,14 @@ private:
             plan.doom = foreign_event;
         }
         return plan;
+    }
+
+    /// Signalled by work on an in-order immediate list, an event with timestamps makes the
+    /// program's zeEventQueryStatus wait for that work, on Ponte Vecchio and Battlemage.
+    GPUSCOPE_NOINLINE tracked_event* stand_in_for_ordinary(stream& target, handle event) {
+        tracked_event* const own = may_replace_ ? known_.streams.take_event(target) : nullptr;
+        if (own) known_.theirs.before_other_signal(event);
+        return own;
     }
 
     GPUSCOPE_NOINLINE void record_work(const traced_call& traced, arguments args, event_plan plan,
@@ -282,28 +292,34 @@ private:
         known_.streams.withdraw(*call.target, call.first_turn, call.last_turn);
     }
 
-    /// The list is in order, so a signal after the work is as good as one from it. If none can be
-    /// appended, the work must be over before the program goes on: a counter-based event that
-    /// nothing new signals counts as signalled.
+    /// The list is in order, so a signal after the work is as good as one from it.
+    bool append_signal(const submission& call) {
+        return session_.log.check("zeCommandListAppendSignalEvent",
+                                  api_.append_signal(call.target->id, call.replaced));
+    }
+
+    /// If no signal can be appended, the work must be over before the program goes on: a
+    /// counter-based event that nothing new signals counts as signalled, and an ordinary one is
+    /// then signalled from here.
     GPUSCOPE_COLD void settle_debt(const submission& call) {
         handle list = call.target->id;
         for (const i64 end = os::steady_ns() + backend::stop_limit;;) {
             if (call.replaced) {
-                if (session_.log.check("zeCommandListAppendSignalEvent",
-                                       api_.append_signal(list, call.replaced))) {
-                    return;
-                }
                 may_replace_ = false;
                 if (api_.append_barrier(list, call.replaced, 0, nullptr) == code::success) return;
+                if (append_signal(call)) return;
             }
             if (call.recorded) {
                 const os::lock held(session_.mutex);
                 call.recorded->owes_signal = true;
                 return;
             }
-            if (api_.wait_for_event(call.owed, millisecond) != code::not_ready) return;
-            if (os::steady_ns() > end) return;
+            if (api_.wait_for_event(call.owed, millisecond) != code::not_ready) break;
+            if (os::steady_ns() > end) break;
         }
+        const os::lock held(session_.mutex);
+        const tracked_event* const theirs = known_.theirs.find(call.replaced);
+        if (theirs && theirs->kind == event_kind::timed) api_.signal_event(theirs->id);
     }
 
     session& session_;

@@ -59,10 +59,10 @@ public:
     }
 
     /// Whether a harmless call reaches its callback. Call from outside any callback.
-    GPUSCOPE_COLD bool hears(handle driver) {
-        u32 version = 0;
+    GPUSCOPE_COLD bool hears(handle device) {
+        device_properties ignored;
         heard_probe = false;
-        session_.api.get_api_version(driver, &version);
+        session_.api.get_device_properties(device, &ignored);
         return heard_probe;
     }
 
@@ -82,11 +82,11 @@ private:
             if (!self.has_stream_ || !self.is_listening()) return;
             if (started_here || self.exit_handlers_++ < most_handlers)
                 os::at_exit(self.before_teardown_);
-            // Other threads' own objects may hold events. On Windows the loader's lock is held.
+            // On Windows the loader's lock is held.
             if (started_here || os::on_windows) return;
             guarded([&] {
                 const os::lock held(self.session_.mutex);
-                self.known_.streams.poll_all(4);
+                self.known_.streams.before_thread_ends(self.known_.has_sycl);
             });
         }
 

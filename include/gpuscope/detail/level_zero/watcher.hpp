@@ -110,7 +110,7 @@ private:
     GPUSCOPE_COLD void prove_queues_idle() {
         for (stream* each = known_.streams.first(); each; each = each->next) {
             const u64 turn = each->submitted.load(std::memory_order_acquire);
-            if (each->is_queue && each->first && each->first->contested &&
+            if (each->is_queue && each->maker && each->first && each->first->contested &&
                 session_.api.wait_for_queue(each->id, 0) == code::success)
                 known_.reader.drain(*each, turn);
         }

@@ -162,17 +162,21 @@ private:
         // The ticks would be the same had it begun a whole wrap earlier.
         const auto queued = static_cast<i64>(record.queued_ns);
         const i64 earliest = from.last_end > queued && !event.previous ? from.last_end : queued;
-        if (duration < 0 || on.clock.may_have_wrapped(start - earliest)) {
+        const bool is_believed =
+            duration >= 0 && (duration <= now - queued || fits_since_launch(duration, queued));
+        if (!is_believed) {
+            session_.log.note_loss(overwritten);
+        } else if (on.clock.may_have_wrapped(start - earliest)) {
             session_.log.note_loss(wrapped);
         } else {
             record.start_ns = static_cast<u64>(start);
             record.end_ns = static_cast<u64>(end);
         }
-        if (from.blind_since && from.in_order && event.work.turn > from.blind_turn) {
+        if (from.blind_since && is_believed && from.in_order && event.work.turn > from.blind_turn) {
             note_blind_time(from, start);
             from.blind_since = 0;
         }
-        if (!event.previous) {
+        if (!event.previous && is_believed) {
             from.last_start = start;
             from.last_end = end;
         }
@@ -184,11 +188,18 @@ private:
         unlink(event);
         batch_[batched_++] = &event.work;
         if (counters_) {
-            hand_over_for_counters(event.work, record.start_ns ? start : queued, end);
+            hand_over_for_counters(event.work, record.start_ns ? start : queued,
+                                   is_believed ? end : now);
         } else if (batched_ == channel::batch_size) {
             hand_over_batch();
         }
         if (event.stock && !event.kept_by_list) own_events::give_back(event);
+    }
+
+    /// An event that is being signalled anew can hold the new start and the old end, which reads as
+    /// nearly a whole wrap. The margin is for clocks that disagree.
+    GPUSCOPE_COLD static bool fits_since_launch(i64 duration, i64 queued) {
+        return duration / 2 <= os::raw_steady_ns() - queued + device_clock::slack_ns;
     }
 
     /// The batch points into the events, so this must come before any of them is used again.
