@@ -5,8 +5,8 @@
 build_packages=(g++ cmake ninja-build libfmt-dev libcli11-dev nlohmann-json3-dev
   opencl-c-headers ocl-icd-opencl-dev pocl-opencl-icd)
 # shellcheck disable=SC2034
-test_packages=(clang doctest-dev git intel-opencl-icd libze-dev pkg-config python3 python3-dev
-  python3-jsonschema)
+test_packages=(clang doctest-dev git intel-opencl-icd libdrm-dev libze-dev pkg-config python3
+  python3-dev python3-jsonschema)
 
 # Installs those of the named Debian packages that are missing, or says which to install.
 need_packages() {
@@ -45,6 +45,31 @@ want_version() {
     rm -rf "$folder"
 }
 
+# The same for packages of Debian's next release, with all that they need. Nothing is installed.
+want_from_debian_testing() {
+  local folder=$PWD/build/versions/$1 mirror package
+  shift
+  [[ -d $folder ]] && return
+  # shellcheck disable=SC2016
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 2>/dev/null | sed -n 1p) || true
+  if [[ ! $mirror ]]; then
+    echo "This is not Debian, so the tests go without the newest $*" >&2
+    return
+  fi
+  echo "Fetching from Debian testing: $*" >&2
+  local state=$folder.apt
+  local apt=(apt-get -qq -o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=/dev/null
+    -o "Dir::State::Lists=$state/lists" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state")
+  mkdir -p "$state"/{lists,archives}/partial
+  touch "$state/status"
+  echo "deb $mirror testing main" >"$state/sources.list"
+  if "${apt[@]}" update && "${apt[@]}" install --download-only --no-install-recommends "$@"; then
+    for package in "$state"/archives/*.deb; do dpkg -x "$package" "$state/unpacked"; done
+    mv "$state/unpacked" "$folder"
+  fi
+  rm -rf "$state"
+}
+
 want_cupti() {
   command -v nvcc >/dev/null || return 0
   want_version "cupti-$1" --no-deps "cuda-cupti=$1" "cuda-cupti-dev=$1"
@@ -60,6 +85,7 @@ want_all_versions() {
   for version in 12.1 12.6 12.9 13.1; do want_cupti $version; done
   for version in 10 11; do want_version fmt-$version --no-deps fmt=$version; done
   for version in 1.9.9 1.21.2 1.33.1; do want_version level-zero-$version level-zero=$version; done
+  want_from_debian_testing intel-driver libze1 libze-intel-gpu1 libigc2 libigdfcl2
   want_version dpcpp dpcpp_impl_linux-64=2025.3
   if [[ ! -d $engine ]] && command -v npm >/dev/null; then
     npm install --silent --ignore-scripts --prefix $engine @paulirish/trace_engine@0.0.71

@@ -1,7 +1,7 @@
 set(GPUSCOPE_LEVEL_ZERO_HEADERS "" CACHE PATH
   "A further folder with ze_api.h to check our declarations against; see docs/level-zero.md")
 
-foreach(name kernels events counters reasons real_code)
+foreach(name kernels events counters reasons real_code real_driver)
   gpuscope_add_script_test(level_zero_${name} test_${name}.py)
 endforeach()
 
@@ -43,6 +43,13 @@ target_link_libraries(level_zero_program_unlinked PRIVATE level_zero_interpreter
 add_executable(level_zero_program_bare)
 target_link_libraries(level_zero_program_bare PRIVATE level_zero_interpreter
   -Wl,--no-as-needed ${GPUSCOPE_ZE_LOADER})
+
+find_path(GPUSCOPE_DRM_INCLUDE_DIR libdrm/i915_drm.h)
+if(GPUSCOPE_DRM_INCLUDE_DIR AND NOT GPUSCOPE_SANITIZE)
+  gpuscope_add_stand_in(stand_in_render_node level_zero librender_node.so ""
+    node/engine.cpp node/ioctls.cpp)
+  target_link_libraries(stand_in_render_node PRIVATE Threads::Threads)
+endif()
 
 if(NOT GPUSCOPE_SANITIZE)
   add_executable(level_zero_benchmark benchmark.cpp)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import harness
 import intel
+import render_node
 from harness import Env, Run
 from intel import COUNTERS, KERNELS, LOADERS, US, loader_from, times
 
@@ -131,6 +132,19 @@ class Sycl(intel.Case):
             check=True,
         )
 
+    def assert_every_launch(self, result: Run) -> None:
+        self.assert_whole(result, result.stdout)
+        self.assertEqual(
+            {
+                row["symbol"]: (row["timed_count"], row["total_ns"])
+                for row in result.report["kernels"]
+            },
+            {"_ZTS6smooth": (200, 2000 * US), "_ZTS14measure_change": (20, 200 * US)},
+        )
+        self.assertEqual(result.scope("step", "smooth")["kernel_count"], 200)
+        self.assertEqual(result.scope("step", "residual")["kernel_count"], 20)
+        self.assertEqual(result.scope("upload")["copy_count"], 2)
+
     def variables(self, adapter: int) -> Env:
         return {"ONEAPI_DEVICE_SELECTOR": "level_zero:gpu", "SYCL_UR_USE_LEVEL_ZERO_V2": adapter}
 
@@ -145,18 +159,16 @@ class Sycl(intel.Case):
                         **self.variables(adapter),
                     }
                     result = harness.run_unharmed([self.program], env)
-                    self.assert_whole(result, result.stdout)
-                    self.assertEqual(
-                        {
-                            row["symbol"]: (row["timed_count"], row["total_ns"])
-                            for row in result.report["kernels"]
-                        },
-                        {"_ZTS6smooth": (200, 2000 * US), "_ZTS14measure_change": (20, 200 * US)},
-                    )
-                    self.assertEqual(result.scope("step", "smooth")["kernel_count"], 200)
-                    self.assertEqual(result.scope("step", "residual")["kernel_count"], 20)
-                    self.assertEqual(result.scope("upload")["copy_count"], 2)
+                    self.assert_every_launch(result)
         print(result.stderr)
+
+    def test_both_adapters_on_intels_newest_driver(self) -> None:
+        for gpu in render_node.newest_gpus():
+            for adapter in (0, 1):
+                with self.subTest(gpu=gpu, adapter=adapter):
+                    self.assert_every_launch(
+                        gpu.run(self.program, self.variables(adapter), "", SYCL / "lib")
+                    )
 
 
 if __name__ == "__main__":
