@@ -9,7 +9,10 @@ from benchmarks.run import show, skip
 BENCHMARK = harness.program("level_zero_benchmark")
 
 
-def measure(loader: intel.Loader, launches: int, ours: bool) -> tuple[float, float]:
+EVENTS = {"none": "no event", "ordinary": "ordinary event", "counter": "counter-based event"}
+
+
+def measure(loader: intel.Loader, event: str, launches: int, ours: bool) -> tuple[float, float]:
     """Nanoseconds a launch, and the peak of memory in MB."""
     env: harness.Env = {
         **intel.variables("instant=1 bits=64", loader),
@@ -17,8 +20,10 @@ def measure(loader: intel.Loader, launches: int, ours: bool) -> tuple[float, flo
         "ZE_ENABLE_TRACING_LAYER": 1,
         "GPUSCOPE": "quiet" if ours else None,
     }
-    result = harness.run([BENCHMARK, launches, "ours" if ours else "empty"], env)
-    assert not ours or result.kernel("empty")["timed_count"] == launches
+    result = harness.run([BENCHMARK, launches, "ours" if ours else "empty", event], env)
+    if ours:  # a launch that was left out of any accounting would be too cheap
+        assert result.scope("launches")["timed_count"] == launches
+        assert "host_ns" in result.report["devices"][0]["idle"]
     ns, memory = result.stdout.split()
     return float(ns), float(memory)
 
@@ -27,12 +32,15 @@ def main() -> None:
     if not BENCHMARK.exists():
         return skip("Level Zero", "its loader and headers")
     for loader in intel.LOADERS:
-        rounds = [[measure(loader, 1_000_000, ours)[0] for ours in (True, False)] for _ in range(5)]
-        ours, empty = (min(each[column] for each in rounds) for column in (0, 1))
-        name = f"loader 1.{loader.release}" if loader.folder else "system's"
-        show(f"Level Zero launch / empty callbacks, {name}", ours, empty, "ns", 2)
-        show("  What gpuscope adds to them / empty callbacks", ours - empty, empty, "ns", None)
-    few, many = (measure(intel.SYSTEM_LOADER, n, True)[1] for n in (1_000_000, 10_000_000))
+        for event, described in EVENTS.items():
+            rounds = [
+                [measure(loader, event, 2**19, ours)[0] for ours in (True, False)]
+                for _ in range(10)
+            ]
+            ours, empty = (min(each[column] for each in rounds) for column in (0, 1))
+            name = f"1.{loader.release}" if loader.folder else "system's"
+            show(f"Level Zero {name}, {described} / empty", ours, empty, "ns", 2)
+    few, many = (measure(intel.SYSTEM_LOADER, "none", n * 2**20, True)[1] for n in (1, 10))
     show("Memory after 10M launches / after 1M", many, few, "MB", 1.05)
 
 

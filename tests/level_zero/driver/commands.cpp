@@ -197,7 +197,9 @@ void offer_work(ze_command_list_dditable_t* table) {
     table->pfnAppendMemoryFill = [](auto list, auto, auto, auto, size_t bytes, auto... events) {
         return transfer("fill", list, bytes, events...);
     };
-    if (number("instant")) table->pfnAppendLaunchKernel = [](auto...) { return success; };
+    if (!number("instant")) return;
+    table->pfnAppendLaunchKernel = [](auto...) { return success; };
+    table->pfnAppendSignalEvent = [](auto...) { return success; };
 }
 
 }  // namespace

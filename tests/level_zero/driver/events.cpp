@@ -1,4 +1,6 @@
 // Events, their pools, and fences.
+#include <algorithm>
+
 #include "driver.hpp"
 
 using namespace stand_in;
@@ -36,14 +38,17 @@ ze_result_t query_timestamps(ze_event_handle_t handle, ze_kernel_timestamp_resul
     return success;
 }
 
-/// Work takes no time, and reading it costs as little as it can.
+/// Work takes one tick, and reading it costs as little as it can. It keeps up with the host's clock
+/// and leaves gaps, so that none of gpuscope's accounting is skipped.
 void make_instant(ze_event_dditable_t* table) {
     table->pfnQueryStatus = table->pfnHostReset = [](auto) { return success; };
     table->pfnHostSynchronize = [](auto, auto) { return success; };
     table->pfnQueryKernelTimestamp = [](auto, auto out) {
-        static ticks last = now();
+        static ticks last = 0;
+        static unsigned queries = 0;
+        if (queries++ % 256 == 0) last = std::max(last, now());
         out->global = {visible(last, 64), visible(last + 1, 64)};
-        ++last;
+        last += 2;
         return success;
     };
 }

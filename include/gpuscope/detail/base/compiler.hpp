@@ -11,9 +11,11 @@
 #endif
 
 #if defined(__GNUC__)
-#define GPUSCOPE_LIKELY(condition) __builtin_expect(condition, 1)
+#define GPUSCOPE_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), 1)
+#define GPUSCOPE_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
 #define GPUSCOPE_ALLOW_C_LIBRARY
 #define GPUSCOPE_ALWAYS_INLINE __attribute__((always_inline)) inline
+#define GPUSCOPE_INLINE_LAMBDA __attribute__((always_inline))
 #define GPUSCOPE_NOINLINE __attribute__((noinline))
 // Generating code dominates the cost of including the runtime, and cold code is cheap to generate.
 // Before GCC 12, the optimize attribute also discards other options from the command line.
@@ -24,9 +26,11 @@
 #endif
 #else
 #define GPUSCOPE_LIKELY(condition) (condition)
+#define GPUSCOPE_UNLIKELY(condition) (condition)
 // Microsoft's library marks some standard functions as deprecated.
 #define GPUSCOPE_ALLOW_C_LIBRARY __pragma(warning(suppress : 4996))
 #define GPUSCOPE_ALWAYS_INLINE __forceinline
+#define GPUSCOPE_INLINE_LAMBDA
 #define GPUSCOPE_NOINLINE __declspec(noinline)
 #define GPUSCOPE_COLD __declspec(noinline)
 #endif

@@ -8,9 +8,11 @@
 
 GPUSCOPE_BEGIN_DETAIL
 
+constexpr u64 golden_ratio = 0x9e3779b97f4a7c15U;
+
 constexpr u64 mix(u64 value) {
     // A product carries differences only upwards, and names often differ in their last bytes alone.
-    value = (value ^ (value >> 32U)) * 0x9e3779b97f4a7c15U;
+    value = (value ^ (value >> 32U)) * golden_ratio;
     return value ^ (value >> 32U);
 }
 

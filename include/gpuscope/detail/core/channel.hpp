@@ -73,25 +73,18 @@ public:
     GPUSCOPE_NOINLINE void recorded(const abi::work_record* records, size_t count, u64 delivery) {
         const os::lock totals_held(core.totals_mutex);
         const launch_origin unknown{core.paused() ? nullptr : &core.scopes.root()};
-        struct claimed {
-            claimed() {}  // NOLINT(modernize-use-equals-default): spares filling in the origin
-            union {
-                launch_origin origin;
-            };
-            const kernel_symbol* kernel;
-        } claims[batch_size];
+        claimed_record claims[batch_size];
         {
             const os::lock held(launches_mutex);
             for (size_t i = 0; i < count; ++i) {
                 const launch_origin* const origin = ledger.claim(records[i].launch_id);
                 const char* const symbol = records[i].symbol ? records[i].symbol : "(unnamed)";
-                new (&claims[i].origin) launch_origin(origin ? *origin : unknown);
-                claims[i].kernel = records[i].kind == abi::work_kind::kernel
-                                       ? &symbols_.intern(symbol, delivery)
-                                       : nullptr;
+                const bool is_kernel = records[i].kind == abi::work_kind::kernel;
+                claims[i].set(records[i], is_kernel ? &symbols_.intern(symbol, delivery) : nullptr,
+                              origin ? *origin : unknown);
             }
         }
-        for (size_t i = 0; i < count; ++i) fold(records[i], claims[i].kernel, claims[i].origin);
+        fold({claims, count});
     }
 
     void recorded(const abi::work_record& record) { recorded(&record, 1, 0); }
@@ -99,12 +92,16 @@ public:
     /// Afterwards each origin has the scope that was charged, or null.
     GPUSCOPE_NOINLINE void recorded(list<held_launch*> launches) {
         const os::lock totals_held(core.totals_mutex);
+        claimed_record claims[batch_size];
         {
             const os::lock held(launches_mutex);
-            for (held_launch* const each : launches) ledger.claim(*each);
+            for (size_t i = 0; i < launches.size(); ++i) {
+                held_launch& each = *launches[i];
+                ledger.claim(each);
+                claims[i].set(each.record, each.kernel, each.origin);
+            }
         }
-        for (const held_launch* const each : launches)
-            fold(each->record, each->kernel, each->origin);
+        fold({claims, launches.size()});
     }
 
     GPUSCOPE_COLD void dropped(i64 count) {
@@ -264,7 +261,7 @@ public:
     list<device_identity> identities;
 
     /// Guards the rest.
-    os::mutex launches_mutex;
+    os::brief_mutex launches_mutex;
     launch_ledger ledger;
     recent_launches recent;
     error_log errors;
@@ -296,19 +293,39 @@ private:
             origin.disturbed = disturbances != disturbances_seen_;
             disturbances_seen_ = disturbances;
             launch_count_.store(count, std::memory_order_relaxed);
-            if (origin.is_first) kernel->was_launched = true;
+            if (GPUSCOPE_UNLIKELY(origin.is_first)) kernel->was_launched = true;
             if (kernel) recent.add(id, *kernel, shape, queue, path, count);
         }
         if (count == 1) core.listener.on_activity();
         return count;
     }
 
-    void fold(const abi::work_record& record, const kernel_symbol* kernel,
-              const launch_origin& origin) {
-        if (!origin.path) return;
-        totals->add(record, kernel, origin);
-        if (core.trace && is_timed(record) && !origin.sampled)
-            core.trace->add_work(name, record, kernel, *origin.path, core.scopes.clock().now());
+    struct claimed_record {
+        claimed_record() {}  // NOLINT(modernize-use-equals-default): spares filling in the origin
+
+        void set(const abi::work_record& work, const kernel_symbol* of, const launch_origin& from) {
+            record = &work;
+            kernel = of;
+            new (&origin) launch_origin(from);
+        }
+
+        const abi::work_record* record;
+        const kernel_symbol* kernel;
+        union {
+            launch_origin origin;
+        };
+    };
+
+    GPUSCOPE_NOINLINE void fold(list<claimed_record> claims) {
+        work_totals& sums = *totals;
+        for (const claimed_record& each : claims) {
+            if (GPUSCOPE_UNLIKELY(!each.origin.path)) continue;
+            sums.add(*each.record, each.kernel, each.origin);
+            if (GPUSCOPE_UNLIKELY(core.trace) && is_timed(*each.record) && !each.origin.sampled) {
+                core.trace->add_work(name, *each.record, each.kernel, *each.origin.path,
+                                     core.scopes.clock().now());
+            }
+        }
     }
 
     GPUSCOPE_NOINLINE u32 keep_lead_up() {

@@ -30,7 +30,7 @@ public:
         const u32 number = bucket / buckets_per_octave;
         octave** link = &octaves_;
         while (*link && (*link)->number < number) link = &(*link)->next;
-        if (!*link || (*link)->number != number) {
+        if (GPUSCOPE_UNLIKELY(!*link || (*link)->number != number)) {
             auto& added = memory.make<octave>();
             added.number = number;
             added.next = *link;

@@ -130,7 +130,7 @@ public:
         }
 
     private:
-        os::lock held_;
+        os::lock<os::mutex> held_;
 
     public:
         const bool overflowed;

@@ -65,14 +65,15 @@ public:
         }
         if (start < first_start_) first_start_ = start;
         if (end > last_end_) last_end_ = end;
-        if (start < settled_until_) {
+        if (GPUSCOPE_UNLIKELY(start < settled_until_)) {
             // Whether it overlaps what was settled is no longer known. Assume that it does not.
             estimated_ = true;
             late_ns_ += (end < settled_until_ ? end : settled_until_) - start;
             if (end <= settled_until_) return;
             start = settled_until_;
         }
-        if (start < last_start_ && start < unsorted_from_) unsorted_from_ = start;
+        if (GPUSCOPE_UNLIKELY(start < last_start_) && start < unsorted_from_)
+            unsorted_from_ = start;
         if (start > last_start_) last_start_ = start;
         interval& added = at(count_++);
         added.start = start;

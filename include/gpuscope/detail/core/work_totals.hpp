@@ -26,7 +26,8 @@ struct capped_tallies {
     tally other;
 
     tally& of(arena& memory, const Key& key) {
-        return first && has_key(*first, key) ? first->work : bring_to_front(memory, key);
+        return GPUSCOPE_LIKELY(first && has_key(*first, key)) ? first->work
+                                                              : bring_to_front(memory, key);
     }
 
 private:
@@ -104,11 +105,11 @@ public:
 
     explicit work_totals(const os::tick_clock& clock) : clock_(clock) {}
 
-    GPUSCOPE_NOINLINE void add(const abi::work_record& record, const kernel_symbol* kernel,
-                               const launch_origin& origin) {
+    GPUSCOPE_ALWAYS_INLINE void add(const abi::work_record& record, const kernel_symbol* kernel,
+                                    const launch_origin& origin) {
         const auto start = static_cast<i64>(record.start_ns);
         const auto end = static_cast<i64>(record.end_ns);
-        const bool has_times = is_timed(record);
+        const bool has_times = GPUSCOPE_LIKELY(is_timed(record));
         const bool timed = has_times && !origin.sampled;
         const i64 count = record.count ? static_cast<i64>(record.count) : 1;
         const tally one{count, timed ? count : 0, timed ? end - start : 0,
@@ -149,7 +150,7 @@ private:
         // Vendors map the device's clock onto the host's only so closely.
         const bool impossible = queued < 0 || start < queued - millisecond ||
                                 (delivered && end - millisecond > delivered);
-        if (impossible) {
+        if (GPUSCOPE_UNLIKELY(impossible)) {
             ++device.off_the_clock;
             queued = 0;
         } else if (queued && !origin.is_first && !origin.sampled) {
@@ -176,7 +177,8 @@ private:
     }
 
     device_totals& device_at(u32 index) {
-        if (!latest_device_ || latest_device_->index != index) latest_device_ = &find_device(index);
+        if (GPUSCOPE_UNLIKELY(!latest_device_ || latest_device_->index != index))
+            latest_device_ = &find_device(index);
         return *latest_device_;
     }
 
@@ -194,7 +196,7 @@ private:
 
     kernel_totals& kernel_on(device_totals& device, const kernel_symbol& kernel) {
         kernel_totals*& recent = recent_[(kernel.name_hash + device.index) % cache_size];
-        if (!recent || recent->kernel != &kernel || recent->device != &device)
+        if (GPUSCOPE_UNLIKELY(!recent || recent->kernel != &kernel || recent->device != &device))
             recent = &look_up(device, kernel);
         return *recent;
     }

@@ -23,7 +23,6 @@ public:
         switch (does) {
             case role::create_pool: return plan_pool(args, pool);
             case role::destroy_pool: return known_.streams.before_pool_destroyed(subject);
-            case role::host_reset: return known_.theirs.before_host_reset(subject);
             case role::host_signal: return known_.theirs.before_other_signal(subject);
             case role::destroy_event: return known_.theirs.before_destroy(subject);
             case role::destroy_stream: return known_.streams.remove(subject);
@@ -40,7 +39,12 @@ public:
         }
     }
 
-    GPUSCOPE_COLD void after_setting_group_size(arguments args) {
+    GPUSCOPE_NOINLINE void before_host_reset(handle event) {
+        const os::lock held(session_.mutex);
+        known_.theirs.before_host_reset(event);
+    }
+
+    GPUSCOPE_NOINLINE void after_setting_group_size(arguments args) {
         const os::lock held(session_.mutex);
         known_.describer.facts_of(args.at(0)).block = {args.at<u32>(1), args.at<u32>(2),
                                                        args.at<u32>(3)};

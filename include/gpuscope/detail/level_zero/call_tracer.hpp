@@ -33,7 +33,7 @@ public:
           waits_(owner, known) {}
 
     /// For a kernel, copy or fill.
-    GPUSCOPE_NOINLINE void enter_work(const traced_call& traced, arguments args) {
+    GPUSCOPE_ALWAYS_INLINE void enter_work(const traced_call& traced, arguments args) {
         call_state& call = this_call;
         call.queued = {};
         const os::lock held(session_.mutex);
@@ -42,10 +42,16 @@ public:
         if (call.queued.target->synchronous) call.began = events_.begin_wait();
     }
 
-    /// Whether nothing more is to be done about a kernel, copy or fill that the driver has taken.
-    static bool leave_work_quickly() {
-        const submission& queued = this_call.queued;
-        return !queued.target || submitter::after_plain_success(queued);
+    /// For a kernel, copy or fill that the driver has taken. False if it takes `complete` and
+    /// `leave`.
+    GPUSCOPE_ALWAYS_INLINE bool leave_work_quickly() {
+        submission& queued = this_call.queued;
+        if (!queued.target || queued.target->synchronous || queued.sync_turn) return false;
+        if (queued.owed) {
+            guarded([&] { submitter_.pay_debt(queued); });
+        }
+        submitter::mark_appended(queued);
+        return true;
     }
 
     /// For any other call.
@@ -63,6 +69,8 @@ public:
         } else if (traced.does <= role::free) {
             if (traced.source) events_.freed(key_of(args.at(traced.source)));
             call.began = events_.begin_wait();
+        } else if (traced.does == role::host_reset) {
+            bookkeeper_.before_host_reset(args.at(0));
         } else {
             bookkeeper_.before(traced.does, args, call.pool);
         }
@@ -119,10 +127,10 @@ private:
                                             submission& call) {
         stream* const target = submitter_.target_of(args.at(0), traced.does);
         if (target && !target->is_regular_list) {
-            if (!target->has_run_work && !target->on->has_run_work)
+            if (GPUSCOPE_UNLIKELY(!target->has_run_work) && !target->on->has_run_work)
                 listener_.on_first_work(*target->on);
             target->has_run_work = true;
-            if (!listener_.watching) listener_.on_unwatched_work();
+            if (GPUSCOPE_UNLIKELY(!listener_.watching)) listener_.on_unwatched_work();
         }
         call.target = target;
         return target != nullptr;

@@ -20,6 +20,7 @@ public:
         if (device.timestamp_bits && device.timestamp_bits < bits) bits = device.timestamp_bits;
         mask_ = bits >= 64 ? ~u64{0} : (u64{1} << bits) - 1;
         wrap_ns_ = (static_cast<double>(mask_) + 1) * ns_per_tick_;
+        nearly_a_wrap_ns_ = wrap_ns_ < longest_ns ? rounded(wrap_ns_ * 0.999) : INT64_MAX;
         most_ticks_ = static_cast<u64>(ticks_per_ns_ < 1 ? longest_ns * ticks_per_ns_ : longest_ns);
         usable_ = resolution > 0 && mask_;
     }
@@ -29,9 +30,7 @@ public:
     bool is_mapped() const { return mapped_; }
     double wrap_ns() const { return wrap_ns_; }
 
-    bool may_have_wrapped(i64 ns) const {
-        return mapped_ && static_cast<double>(ns) >= wrap_ns_ * 0.999;
-    }
+    bool may_have_wrapped(i64 ns) const { return ns >= nearly_a_wrap_ns_ && mapped_; }
 
     bool is_set_to(i64 now) const { return now == set_to_; }
 
@@ -119,6 +118,7 @@ private:
     double ns_per_tick_ = 0;
     double ticks_per_ns_ = 0;
     double wrap_ns_ = 0;
+    i64 nearly_a_wrap_ns_ = 0;
     u64 mask_ = 0;
     u64 most_ticks_ = 0;
     i64 set_to_ = 0;

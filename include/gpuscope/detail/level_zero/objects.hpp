@@ -23,7 +23,7 @@ struct session {
     run_log log;
     /// Guards the objects in this file, and the rest here. It is held across queries, chosen not to
     /// block, because only that keeps the program from destroying what is being asked about.
-    os::mutex mutex;
+    os::brief_mutex mutex;
     arena memory;
     os::quick_raw_clock clock;
     device* devices = nullptr;
@@ -224,29 +224,43 @@ public:
         void* const known = index_.find(key_of(id));
         if (!known) return;
         index_.erase(key_of(id));
-        latest_ = nullptr;
+        recent_at(id) = {};
         spares_.give(known);
     }
 
 protected:
-    /// Launches in a row mostly name the same objects.
-    void* look_up(handle id) const { return latest_ && id == latest_id_ ? latest_ : search(id); }
+    void* look_up(handle id) const {
+        const entry& recent = recent_at(id);
+        return GPUSCOPE_LIKELY(recent.id == id) ? recent.object : search(id);
+    }
 
     GPUSCOPE_COLD void* place_for(arena& memory, handle id, size_t size) {
         void* place = index_.find(key_of(id));
         if (!place) index_.set(key_of(id), place = spares_.take(memory, size));
+        recent_at(id) = {id, place};
         return place;
     }
 
 private:
+    struct entry {
+        handle id;
+        void* object;
+    };
+
+    static constexpr u32 recent_bits = 8;
+
+    entry& recent_at(handle id) const {
+        return recent_[key_of(id) * golden_ratio >> (64 - recent_bits)];
+    }
+
     GPUSCOPE_NOINLINE void* search(handle id) const {
-        return latest_ = index_.find(key_of(latest_id_ = id));
+        return (recent_at(id) = {id, index_.find(key_of(id))}).object;
     }
 
     untyped_index index_;
     spares spares_;
-    mutable handle latest_id_ = nullptr;
-    mutable void* latest_ = nullptr;
+    /// Spares most launches the index, and its division.
+    mutable entry recent_[1U << recent_bits] = {};
 };
 
 /// Objects by the program's handle.

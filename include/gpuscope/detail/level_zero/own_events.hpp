@@ -63,7 +63,8 @@ public:
     }
 
     bool rearm(tracked_event& event) {
-        if (event.was_read && session_.log.check("zeEventHostReset", api_.reset_event(event.id)))
+        if (GPUSCOPE_LIKELY(event.was_read &&
+                            session_.log.check("zeEventHostReset", api_.reset_event(event.id))))
             event.was_read = false;
         return !event.was_read;
     }

@@ -64,7 +64,7 @@ public:
         event->contested = event->kind == event_kind::timed;
     }
 
-    GPUSCOPE_COLD void before_host_reset(handle id) {
+    void before_host_reset(handle id) {
         tracked_event* const event = find(id);
         if (!event || event->kind != event_kind::timed) return;
         reader_.read_or_lose(*event);

@@ -119,7 +119,8 @@ public:
         return event;
     }
 
-    GPUSCOPE_NOINLINE void submit_work(stream& to, tracked_event& holder, scope_path* made_in) {
+    GPUSCOPE_ALWAYS_INLINE void submit_work(stream& to, tracked_event& holder,
+                                            scope_path* made_in) {
         const auto now = static_cast<u64>(session_.clock.now());
         pending_work& work = holder.work;
         device& on = *to.on;
@@ -190,7 +191,7 @@ private:
     }
 
     void prepare(tracked_event& event) {
-        if (event.queued_on) reader_.read_or_lose(event);
+        if (GPUSCOPE_UNLIKELY(event.queued_on)) reader_.read_or_lose(event);
         if (event.kept_by_list) own_.rearm(event);
     }
 

@@ -58,11 +58,11 @@ public:
     /// Call with the lock held. Null when its work is to be left alone.
     stream* target_of(handle id, role does) {
         stream* const target = known_.streams.find(id);
-        if (!target && does != role::signal && does != role::device_reset)
+        if (GPUSCOPE_UNLIKELY(!target) && does != role::signal && does != role::device_reset)
             session_.log.count(&run_facts::unknown_submissions);
         if (!target || !target->on_gpu) return nullptr;
-        const bool captured = known_.saw_capture && !target->is_queue && api_.is_capturing &&
-                              api_.is_capturing(id) == code::query_true;
+        const bool captured = GPUSCOPE_UNLIKELY(known_.saw_capture) && !target->is_queue &&
+                              api_.is_capturing && api_.is_capturing(id) == code::query_true;
         return captured ? nullptr : target;
     }
 
@@ -120,28 +120,29 @@ public:
         call.last_turn = known_.streams.last_turn();
     }
 
-    /// Does all that `after` would for a call that has succeeded, unless it returns false.
-    static bool after_plain_success(const submission& call) {
-        stream& target = *call.target;
-        if (call.owed || call.sync_turn || target.is_queue || target.synchronous) return false;
-        if (call.last_turn >= call.first_turn)
-            target.submitted.store(call.last_turn, std::memory_order_release);
-        return true;
-    }
-
     /// Call without the lock, even when gpuscope has stopped since the prologue.
-    void after(submission& call, bool succeeded) {
-        stream& target = *call.target;
+    GPUSCOPE_NOINLINE void after(submission& call, bool succeeded) {
         if (!succeeded) {
             withdraw(call);
-        } else if (call.owed && !(call.replaced && append_signal(call))) {
-            settle_debt(call);
+        } else if (call.owed) {
+            pay_debt(call);
         }
-        if (call.last_turn < call.first_turn) return;
-        if (!target.is_queue)
-            return target.submitted.store(call.last_turn, std::memory_order_release);
+        stream& target = *call.target;
+        if (!target.is_queue) return mark_appended(call);
         const os::lock held(session_.mutex);  // threads may share a queue
-        if (call.last_turn > target.submitted) target.submitted = call.last_turn;
+        if (call.last_turn >= call.first_turn && call.last_turn > target.submitted)
+            target.submitted = call.last_turn;
+    }
+
+    // For a list that has taken a command, `after` comes down to these two.
+
+    void pay_debt(const submission& call) {
+        if (!call.replaced || !append_signal(call)) pay_debt_otherwise(call);
+    }
+
+    static void mark_appended(const submission& call) {
+        if (call.last_turn >= call.first_turn)
+            call.target->submitted.store(call.last_turn, std::memory_order_release);
     }
 
     /// For GPUSCOPE=sync. It gives up after a while, since the kernel may be waiting for something
@@ -233,7 +234,8 @@ private:
     }
 
     void note_sync(submission& call, const pending_work& work) {
-        if (syncs_ && work.kernel && session_.events.passes_filter(work.record.symbol))
+        if (GPUSCOPE_UNLIKELY(syncs_) && work.kernel &&
+            session_.events.passes_filter(work.record.symbol))
             call.sync_turn = work.turn;
     }
 
@@ -301,7 +303,7 @@ private:
     /// If no signal can be appended, the work must be over before the program goes on: a
     /// counter-based event that nothing new signals counts as signalled, and an ordinary one is
     /// then signalled from here.
-    GPUSCOPE_COLD void settle_debt(const submission& call) {
+    GPUSCOPE_COLD void pay_debt_otherwise(const submission& call) {
         handle list = call.target->id;
         for (const i64 end = os::steady_ns() + backend::stop_limit;;) {
             if (call.replaced) {

@@ -133,15 +133,15 @@ private:
         tracer& self = *instance;
         *entered = self.is_listening() ? &self : nullptr;
         if (!*entered) return;
-        guarded(
-            [&] { self.calls_.enter_work(traced_calls[index], {static_cast<void**>(params)}); });
+        guarded([&]() GPUSCOPE_INLINE_LAMBDA {
+            self.calls_.enter_work(traced_calls[index], {static_cast<void**>(params)});
+        });
     }
 
     GPUSCOPE_NOINLINE static void on_leave_work(void* params, result returned, size_t index,
                                                 void** entered) noexcept {
-        const bool is_usual = *entered && returned == code::success && thread_is_watched &&
-                              instance->has_stream_.load(std::memory_order_relaxed);
-        if (!is_usual || !call_tracer::leave_work_quickly())
+        const bool is_usual = *entered && returned == code::success && thread_is_watched;
+        if (!is_usual || !instance->calls_.leave_work_quickly())
             on_leave(params, returned, index, entered);
     }
 

@@ -44,11 +44,7 @@ public:
     GPUSCOPE_NOINLINE void poll(stream& from, u32 patience) {
         from.since_poll = 0;
         if (!from.first) return;
-        const i64 now = session_.clock.now();
-        for (tracked_event *event = from.first, *next = nullptr; event && patience; event = next) {
-            next = event->next;
-            if (!read_into_batch(*event, false, now)) --patience;
-        }
+        read_range(*from.first, nullptr, patience, false, session_.clock.now());
         hand_over_batch();
     }
 
@@ -56,7 +52,7 @@ public:
     GPUSCOPE_COLD void drain(stream& from, u64 turn) {
         const i64 now = session_.clock.now();
         while (from.first && from.first->work.turn <= turn) {
-            if (!read_into_batch(*from.first, true, now)) give_up(*from.first, never_signalled);
+            if (!read_one(*from.first, true, now)) give_up(*from.first, never_signalled);
         }
         hand_over_batch();
         from.held_up = false;
@@ -73,7 +69,7 @@ public:
 
     /// Reads the event's work if it has any, and if that is finished. `proven` when it must be.
     GPUSCOPE_NOINLINE bool try_read(tracked_event& event, bool proven) {
-        const bool done = !event.queued_on || read_into_batch(event, proven, session_.clock.now());
+        const bool done = !event.queued_on || read_one(event, proven, session_.clock.now());
         hand_over_batch();
         return done;
     }
@@ -115,7 +111,21 @@ public:
     }
 
 private:
-    GPUSCOPE_NOINLINE bool read_into_batch(tracked_event& event, bool proven, i64 now) {
+    bool read_one(tracked_event& event, bool proven, i64 now) {
+        return read_range(event, event.next, 1, proven, now);
+    }
+
+    /// False if it ran out of patience before `end`.
+    GPUSCOPE_NOINLINE bool read_range(tracked_event& first, const tracked_event* end, u32 patience,
+                                      bool proven, i64 now) {
+        for (tracked_event *event = &first, *next = nullptr; event != end; event = next) {
+            next = event->next;
+            if (!read_into_batch(*event, proven, now) && !--patience) return false;
+        }
+        return true;
+    }
+
+    GPUSCOPE_ALWAYS_INLINE bool read_into_batch(tracked_event& event, bool proven, i64 now) {
         if (event.work.turn > event.queued_on->submitted.load(std::memory_order_acquire))
             return false;
         if (event.kind == event_kind::none) return give_up(event, event.work.doom);
@@ -127,7 +137,7 @@ private:
                 event, event.on_counter ? "zeEventHostSynchronize" : "zeEventQueryStatus", status);
         }
         kernel_timestamps stamps;
-        if (event.marks_copy) {
+        if (GPUSCOPE_UNLIKELY(event.marks_copy)) {
             stamps = *event.copy;
             // An unsignalled event holds ones.
             if (stamps.start <= 1 || stamps.end <= 1) return give_up(event, overwritten);
@@ -135,7 +145,8 @@ private:
                    returned != code::success) {
             return give_up_if_failed(event, "zeEventQueryKernelTimestamp", returned);
         }
-        if (event.was_read && stamps.end == event.read_end) return false;  // reused with no reset
+        if (GPUSCOPE_UNLIKELY(event.was_read && stamps.end == event.read_end))
+            return false;  // reused with no reset
         event.was_read = true;
         event.read_end = stamps.end;
         event.contested = false;
@@ -172,7 +183,8 @@ private:
             record.start_ns = static_cast<u64>(start);
             record.end_ns = static_cast<u64>(end);
         }
-        if (from.blind_since && is_believed && from.in_order && event.work.turn > from.blind_turn) {
+        if (GPUSCOPE_UNLIKELY(from.blind_since) && is_believed && from.in_order &&
+            event.work.turn > from.blind_turn) {
             note_blind_time(from, start);
             from.blind_since = 0;
         }

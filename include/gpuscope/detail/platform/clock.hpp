@@ -68,7 +68,7 @@ public:
     i64 now() {
         const u64 ticks = clock_.now();
         const u64 since = ticks - ticks_;
-        if (since >= reach_) return read_and_calibrate(ticks);
+        if (GPUSCOPE_UNLIKELY(since >= reach_)) return read_and_calibrate(ticks);
         return ns_ + static_cast<i64>(since * scaled_ns_per_tick_ >> scale_bits);
     }
 

@@ -9,18 +9,20 @@
 GPUSCOPE_BEGIN_DETAIL
 namespace os {
 
+template <class Mutex>
 class lock {
 public:
-    explicit lock(mutex& held) : held_(held) { held_.lock(); }
+    explicit lock(Mutex& held) : held_(held) { held_.lock(); }
     ~lock() { held_.unlock(); }
     lock(const lock&) = delete;
     lock& operator=(const lock&) = delete;
 
 private:
-    mutex& held_;
+    Mutex& held_;
 };
 
-inline bool is_free(mutex& asked) {
+template <class Mutex>
+bool is_free(Mutex& asked) {
     if (!asked.try_lock()) return false;
     asked.unlock();
     return true;

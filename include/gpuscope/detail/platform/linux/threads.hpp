@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <ctime>
 #include <initializer_list>
@@ -36,6 +37,28 @@ GPUSCOPE_COLD inline void sleep_ns(i64 duration) {
     ::nanosleep(&span, nullptr);
     ::pthread_setcancelstate(cancel_state, nullptr);
 }
+
+/// For the locks that every launch takes, which are seldom wanted twice at once. It costs a third
+/// of `mutex`, because unlocking wakes nobody: those who wait look again.
+class brief_mutex {
+public:
+    void lock() {
+        if (!try_lock()) wait();
+    }
+    bool try_lock() { return !held_.exchange(true, std::memory_order_acquire); }
+    void unlock() { held_.store(false, std::memory_order_release); }
+
+private:
+    /// It sleeps after some microseconds, since the holder may need this core.
+    GPUSCOPE_COLD void wait() {
+        constexpr u32 looks_between_sleeps = 8192;
+        for (u32 looks = 1; held_.load(std::memory_order_relaxed) || !try_lock(); ++looks) {
+            if (looks % looks_between_sleeps == 0) sleep_ns(20'000);
+        }
+    }
+
+    std::atomic<bool> held_{false};
+};
 
 inline u32 thread_id() { return static_cast<u32>(::syscall(SYS_gettid)); }
 

@@ -64,6 +64,9 @@ private:
     void* word_ = nullptr;
 };
 
+/// Sleeps are too coarse here for a lock whose waiters look again.
+using brief_mutex = mutex;
+
 /// Less than a millisecond only yields.
 inline void sleep_ns(i64 duration) {
     win32::Sleep(static_cast<win32::dword>(duration / millisecond));
