@@ -203,7 +203,7 @@ class OurCallsFail(intel.Case):
             ("zeCommandListAppendQueryKernelTimestamps", 0, (0, 3)),
             ("zeCommandListAppendBarrier", 0, (0, 3)),
             ("zeEventQueryKernelTimestamp", 0, (3, 0)),
-            ("zeEventQueryStatus", 0, (0, 0)),
+            ("zeEventQueryStatus", 0, (0, 3)),
             ("zeDeviceGetProperties", 0, (0, 0)),
         ):
             with self.subTest(call):

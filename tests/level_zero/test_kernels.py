@@ -261,7 +261,7 @@ class LifeCycle(intel.Case):
         self.assert_reason(result, KERNELS, "records.lost", "a thread ended")
 
     def test_a_driver_that_hangs_on_us(self) -> None:
-        result = run(f"{SETUP} launch now a", "hang=zeEventQueryStatus bits=64")
+        result = run(f"{SETUP} launch now a", "hang=zeEventQueryKernelTimestamp bits=64")
         self.assertEqual(result.code, 0)
         self.assert_reason(result, KERNELS, "level_zero.timeout")
 

@@ -20,7 +20,11 @@
 // Generating code dominates the cost of including the runtime, and cold code is cheap to generate.
 // Before GCC 12, the optimize attribute also discards other options from the command line.
 #if __GNUC__ >= 12 && defined(__OPTIMIZE__) && !defined(__clang__) && !defined(__NVCOMPILER)
-#define GPUSCOPE_COLD __attribute__((cold, noinline, optimize("O1")))
+#define GPUSCOPE_COLD                                                          \
+    __attribute__((                                                            \
+        cold, noinline,                                                        \
+        optimize("O1", "no-tree-pta", "no-tree-dominator-opts", "no-tree-fre", \
+                 "no-tree-loop-optimize", "no-move-loop-invariants", "no-tree-dse", "no-dse")))
 #else
 #define GPUSCOPE_COLD __attribute__((cold, noinline))
 #endif

@@ -107,24 +107,18 @@ public:
 
     GPUSCOPE_ALWAYS_INLINE void add(const abi::work_record& record, const kernel_symbol* kernel,
                                     const launch_origin& origin) {
-        const auto start = static_cast<i64>(record.start_ns);
-        const auto end = static_cast<i64>(record.end_ns);
         const bool has_times = GPUSCOPE_LIKELY(is_timed(record));
-        const bool timed = has_times && !origin.sampled;
-        const i64 count = record.count ? static_cast<i64>(record.count) : 1;
-        const tally one{count, timed ? count : 0, timed ? end - start : 0,
-                        static_cast<i64>(record.bytes)};
-        if (!has_times && !origin.sampled) untimed += count;
-
         device_totals& device = device_at(record.device_index);
-        scope_work& scope = origin.path->work;
         if (has_times) add_to_timeline(device, record, origin);
-        if (record.kind == abi::work_kind::kernel) {
-            add_kernel(kernel_on(device, *kernel), record.shape, *origin.path, one);
-            scope.kernels.add(one);
-        } else {
-            add_transfer(device, scope, record, one);
-        }
+        if (GPUSCOPE_UNLIKELY(!has_times || origin.sampled || !kernel))
+            return add_other(device, record, kernel, origin);
+
+        const auto ns = static_cast<i64>(record.end_ns - record.start_ns);
+        kernel_totals& totals = kernel_on(device, *kernel);
+        totals.durations.add(memory_, ns);
+        if (ns < totals.min_ns || !totals.work.timed_count) totals.min_ns = ns;
+        if (ns > totals.max_ns) totals.max_ns = ns;
+        count_execution(totals, record.shape, *origin.path, {1, 1, ns, 0});
     }
 
     u32 keep(const lead_up& trail) { return lead_ups_.add(memory_, trail); }
@@ -161,8 +155,18 @@ private:
         device.time.add(memory_, start, end, record.kind == abi::work_kind::kernel, origin, queued);
     }
 
-    GPUSCOPE_NOINLINE static void add_transfer(device_totals& device, scope_work& scope,
-                                               const abi::work_record& record, tally one) {
+    /// Transfers, and kernels whose time does not count.
+    GPUSCOPE_NOINLINE void add_other(device_totals& device, const abi::work_record& record,
+                                     const kernel_symbol* kernel, const launch_origin& origin) {
+        const bool timed = is_timed(record) && !origin.sampled;
+        const i64 count = record.count ? static_cast<i64>(record.count) : 1;
+        const tally one{count, timed ? count : 0,
+                        timed ? static_cast<i64>(record.end_ns - record.start_ns) : 0,
+                        static_cast<i64>(record.bytes)};
+        if (!timed && !origin.sampled) untimed += count;
+        if (kernel)
+            return count_execution(kernel_on(device, *kernel), record.shape, *origin.path, one);
+        scope_work& scope = origin.path->work;
         if (record.kind == abi::work_kind::memset) {
             device.memsets.all.add(one);
             scope.memsets.add(one);
@@ -225,14 +229,10 @@ private:
         return added;
     }
 
-    GPUSCOPE_ALWAYS_INLINE void add_kernel(kernel_totals& totals, const abi::launch_shape& shape,
-                                           scope_path& path, const tally& one) {
-        if (one.timed_count) {
-            totals.durations.add(memory_, one.total_ns);
-            if (!totals.work.timed_count || one.total_ns < totals.min_ns)
-                totals.min_ns = one.total_ns;
-            if (one.total_ns > totals.max_ns) totals.max_ns = one.total_ns;
-        }
+    GPUSCOPE_ALWAYS_INLINE void count_execution(kernel_totals& totals,
+                                                const abi::launch_shape& shape, scope_path& path,
+                                                const tally& one) {
+        path.work.kernels.add(one);
         totals.work.add(one);
         totals.shapes.of(memory_, shape).add(one);
         totals.scopes.of(memory_, &path).add(one);

@@ -132,7 +132,9 @@ private:
         if (event.contested && !proven) return false;
 
         // Asked for timestamps too early, the driver may wait for those of a counter-based event.
-        if (const result status = status_of(event); status != code::success) {
+        // For another it says that they are not ready.
+        const bool must_ask = event.on_counter || event.marks_copy;
+        if (const result status = must_ask ? status_of(event) : code::success) {
             return give_up_if_failed(
                 event, event.on_counter ? "zeEventHostSynchronize" : "zeEventQueryStatus", status);
         }
