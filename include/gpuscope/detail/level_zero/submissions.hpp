@@ -2,36 +2,10 @@
 #pragma once
 
 #include "../core/backend.hpp"
-#include "devices.hpp"
-#include "streams.hpp"
-#include "work_description.hpp"
+#include "timestamp_copies.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 namespace level_zero {
-
-/// What the program has made, and the work that it has queued.
-struct tracker {
-    explicit tracker(session& owner)
-        : devices(owner),
-          own(owner),
-          reader(owner),
-          theirs(owner, reader),
-          streams(owner, own, reader, theirs),
-          describer(owner) {}
-
-    device_list devices;
-    own_events own;
-    work_reader reader;
-    program_events theirs;
-    stream_table streams;
-    work_describer describer;
-    registry<fence_facts> fences;
-    /// Of devices that are not GPUs.
-    registry<bool> foreign_contexts;
-    /// Some list has begun to capture a graph.
-    bool saw_capture = false;
-    std::atomic<bool> has_sycl{false};
-};
 
 /// Carried from a call's prologue to its epilogue.
 struct submission {
@@ -50,9 +24,6 @@ struct submission {
 
 class submitter {
 public:
-    /// Each holds 64 KiB of the driver's memory until the list is destroyed.
-    static constexpr u32 max_copies_per_immediate_list = 256;
-
     submitter(session& owner, tracker& known) : session_(owner), api_(owner.api), known_(known) {}
 
     /// Call with the lock held. Null when its work is to be left alone.
@@ -77,7 +48,7 @@ public:
         if (target.is_regular_list) {
             record_work(traced, args, plan, call);
         } else {
-            if (plan.event && !plan.own) save_timestamps_now(target, plan.event, false);
+            if (plan.event && !plan.own) copier_.save_now(target, plan.event, false);
             tracked_event& holder = known_.streams.holder_of_work(target, plan);
             pending_work& work = holder.work;
             work.record = blank_.record;
@@ -110,10 +81,10 @@ public:
             appended.kind = resets ? command::reset : command::signal;
             appended.event = event;
             if (target.is_regular_list) {
-                if (resets) appended.own = save_timestamps_each_time(target, event);
+                if (resets) appended.own = copier_.save_each_time(target, event);
                 call.recorded = &known_.streams.record(target, appended);
             } else {
-                save_timestamps_now(target, event, resets);
+                copier_.save_now(target, event, resets);
                 known_.streams.submit(target, appended);
             }
         }
@@ -239,55 +210,6 @@ private:
             call.sync_turn = work.turn;
     }
 
-    // A command will wipe its event on the device, perhaps before we have read it. So the device
-    // copies the timestamps first. None of this waits for an event, and so none of it can hang.
-
-    /// Before a reset on a regular list. Returns the event that marks the copy, or null.
-    GPUSCOPE_COLD tracked_event* save_timestamps_each_time(stream& list, handle id) {
-        const tracked_event* const event = known_.theirs.find(id);
-        // The driver would record where a converted event keeps its timestamps only for now.
-        if (!event || !event->times_work || event->on_counter || list.changeable) return nullptr;
-        return append_copy(list, id);
-    }
-
-    /// Before a command on an immediate list that resets or signals the event.
-    GPUSCOPE_NOINLINE void save_timestamps_now(stream& target, handle id, bool resets) {
-        tracked_event* const event = known_.theirs.find(id);
-        if (!event || !event->queued_on) return;
-        const bool wipes =
-            resets || (event->kind == event_kind::timed_counter && event->queued_on == &target);
-        if (!wipes || target.copies_made == max_copies_per_immediate_list ||
-            known_.reader.try_read(*event, false)) {
-            return;
-        }
-        command copy;
-        copy.kind = command::reset;
-        copy.event = id;
-        copy.own = append_copy(target, id);
-        ++target.copies_made;
-        known_.streams.submit(target, copy);
-    }
-
-    GPUSCOPE_COLD tracked_event* append_copy(stream& target, handle event) {
-        // The driver does it with a kernel.
-        if (!known_.devices.runs_kernels(*target.on, target.ordinal)) return nullptr;
-        tracked_event* const marker = known_.streams.take_event(target);
-        if (!marker) return nullptr;
-        run_log& log = session_.log;
-        const char* const barrier = "zeCommandListAppendBarrier";
-        bool appended = known_.own.provide_copy(*marker);
-        session_.mutex.unlock();  // an append may block
-        appended =
-            appended &&
-            (target.in_order || log.check(barrier, api_.append_barrier(target.id, {}, 0, {}))) &&
-            log.check("zeCommandListAppendQueryKernelTimestamps",
-                      api_.append_query(target.id, 1, &event, marker->copy, {}, {}, 0, {})) &&
-            log.check(barrier, api_.append_barrier(target.id, marker->id, 0, {}));
-        session_.mutex.lock();
-        marker->marks_copy = true;
-        return appended ? marker : nullptr;
-    }
-
     GPUSCOPE_COLD void withdraw(const submission& call) {
         const os::lock held(session_.mutex);
         if (call.recorded) call.recorded->kind = command::nothing;
@@ -327,6 +249,7 @@ private:
     session& session_;
     const vendor_api& api_;
     tracker& known_;
+    timestamp_copier copier_{session_, known_};
     const bool syncs_ = session_.events.core.options.sync;
     std::atomic<bool> may_replace_{true};
     /// Copying this is several times faster than the zeroing that GCC would emit.
