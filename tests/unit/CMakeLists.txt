@@ -1,6 +1,7 @@
 find_path(GPUSCOPE_DOCTEST_INCLUDE_DIR doctest/doctest.h HINTS ${GPUSCOPE_DEPENDENCY_HEADERS} REQUIRED)
 
-add_executable(unit_tests main.cpp names.cpp scopes.cpp settings.cpp text.cpp totals.cpp)
+add_executable(unit_tests main.cpp names.cpp platform.cpp scopes.cpp settings.cpp text.cpp
+  totals.cpp)
 target_include_directories(unit_tests SYSTEM PRIVATE ${GPUSCOPE_DOCTEST_INCLUDE_DIR})
 target_compile_definitions(unit_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_link_libraries(unit_tests PRIVATE test_runtime)

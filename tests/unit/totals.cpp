@@ -4,8 +4,6 @@
 #include <gpuscope/detail/core/histogram.hpp>
 #include <gpuscope/detail/core/launch_ledger.hpp>
 #include <gpuscope/detail/core/timeline.hpp>
-#include <gpuscope/detail/platform/clock.hpp>
-#include <gpuscope/detail/platform/lock.hpp>
 #include <random>
 #include <vector>
 
@@ -98,21 +96,6 @@ TEST_CASE("a launch that its back end holds is left out after a reset") {
     ledger.claim(after);
     CHECK(after.origin.path == &scope);
     CHECK(ledger.awaited() == 0);
-}
-
-TEST_CASE("the quick clock follows the system's, also after a rest") {
-    const os::tick_clock ticks;
-    os::quick_raw_clock quick(ticks);
-    i64 worst_error = 0;
-    for (const i64 rest : {i64{0}, 2 * millisecond, 200 * millisecond}) {
-        os::sleep_ns(rest);
-        for (int i = 0; i < 200'000; ++i) {
-            const i64 before = os::raw_steady_ns();
-            const i64 read = quick.now();
-            worst_error = std::max({worst_error, before - read, read - os::raw_steady_ns()});
-        }
-    }
-    CHECK(worst_error <= 3000);
 }
 
 TEST_CASE("the ledger remembers by launches, not by ids") {

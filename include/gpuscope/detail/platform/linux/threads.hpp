@@ -38,26 +38,36 @@ GPUSCOPE_COLD inline void sleep_ns(i64 duration) {
     ::pthread_setcancelstate(cancel_state, nullptr);
 }
 
-/// For the locks that every launch takes, which are seldom wanted twice at once. It costs a third
-/// of `mutex`, because unlocking wakes nobody: those who wait look again.
+/// For the locks that every launch takes: a third of the cost of `mutex`, since it is in line and
+/// is released by a plain store. That can miss a thread just going to sleep, so sleeps are short.
 class brief_mutex {
 public:
     void lock() {
         if (!try_lock()) wait();
     }
-    bool try_lock() { return !held_.exchange(true, std::memory_order_acquire); }
-    void unlock() { held_.store(false, std::memory_order_release); }
-
-private:
-    /// It sleeps after some microseconds, since the holder may need this core.
-    GPUSCOPE_COLD void wait() {
-        constexpr u32 looks_between_sleeps = 8192;
-        for (u32 looks = 1; held_.load(std::memory_order_relaxed) || !try_lock(); ++looks) {
-            if (looks % looks_between_sleeps == 0) sleep_ns(20'000);
-        }
+    bool try_lock() { return !held_.exchange(1, std::memory_order_acquire); }
+    void unlock() {
+        held_.store(0, std::memory_order_release);
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        if (has_sleepers_.load(std::memory_order_relaxed)) wake_one();
     }
 
-    std::atomic<bool> held_{false};
+private:
+    static constexpr int futex_wait_private = 128, futex_wake_private = 129;
+
+    GPUSCOPE_COLD void wait() {
+        const timespec longest{0, 10 * millisecond};
+        // Whoever gets the lock leaves the flag set, and so wakes the next.
+        for (has_sleepers_ = true; !try_lock(); has_sleepers_ = true)
+            ::syscall(SYS_futex, &held_, futex_wait_private, 1, &longest);
+    }
+
+    GPUSCOPE_COLD void wake_one() {
+        if (has_sleepers_.exchange(false)) ::syscall(SYS_futex, &held_, futex_wake_private, 1);
+    }
+
+    std::atomic<u32> held_{0};
+    std::atomic<bool> has_sleepers_{false};
 };
 
 inline u32 thread_id() { return static_cast<u32>(::syscall(SYS_gettid)); }

@@ -64,7 +64,6 @@ private:
     void* word_ = nullptr;
 };
 
-/// Sleeps are too coarse here for a lock whose waiters look again.
 using brief_mutex = mutex;
 
 /// Less than a millisecond only yields.
