@@ -31,15 +31,16 @@ def measure(loader: intel.Loader, event: str, launches: int, ours: bool) -> tupl
 def main() -> None:
     if not BENCHMARK.exists():
         return skip("Level Zero", "its loader and headers")
-    for loader in intel.LOADERS:
-        for event, described in EVENTS.items():
-            rounds = [
-                [measure(loader, event, 2**19, ours)[0] for ours in (True, False)]
-                for _ in range(10)
-            ]
-            ours, empty = (min(each[column] for each in rounds) for column in (0, 1))
-            name = f"1.{loader.release}" if loader.folder else "system's"
-            show(f"Level Zero {name}, {described} / empty", ours, empty, "ns", 2)
+    cases = [(loader, event) for loader in intel.LOADERS for event in EVENTS]
+    # A round has every case, so that a busy spell of the machine spoils none for good.
+    rounds = [
+        [[measure(*case, 2**19, ours)[0] for ours in (True, False)] for case in cases]
+        for _ in range(20)
+    ]
+    for (loader, event), times in zip(cases, zip(*rounds)):
+        ours, empty = map(min, zip(*times))
+        name = f"1.{loader.release}" if loader.folder else "system's"
+        show(f"Level Zero {name}, {EVENTS[event]} / empty", ours, empty, "ns", 2)
     few, many = (measure(intel.SYSTEM_LOADER, "none", n * 2**20, True)[1] for n in (1, 10))
     show("Memory after 10M launches / after 1M", many, few, "MB", 1.05)
 
