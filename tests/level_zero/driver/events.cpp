@@ -46,8 +46,8 @@ void make_instant(ze_event_dditable_t* table) {
     table->pfnQueryKernelTimestamp = [](auto, auto out) {
         static ticks last = 0;
         static unsigned queries = 0;
-        if (queries++ % 256 == 0) last = std::max(last, now());
-        out->global = {visible(last, 64), visible(last + 1, 64)};
+        if (queries++ % 256 == 0) last = std::max(last, visible(now(), 64));
+        out->global = {last, last + 1};
         last += 2;
         return success;
     };

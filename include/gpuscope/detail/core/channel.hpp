@@ -276,9 +276,9 @@ private:
     GPUSCOPE_ALWAYS_INLINE u64 enter_launch(u64 id, const abi::launch_shape& shape,
                                             const abi::queue_key& queue, u64 queued_ns,
                                             scope_path& path, AddToLedger add_to_ledger) {
-        const bool counts = !core.paused();
+        const bool counts = GPUSCOPE_LIKELY(!core.paused());
         const u32 ticket = core.scopes.note_launch(queued_ns) && counts ? keep_lead_up() : 0;
-        if (core.trace && counts)
+        if (GPUSCOPE_UNLIKELY(core.trace) && counts)
             core.trace->add_launch(name, id, queue.stream, queued_ns, core.scopes.clock().now());
 
         u64 count = 0;

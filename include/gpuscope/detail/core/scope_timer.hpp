@@ -66,7 +66,7 @@ public:
 
     /// Whether the calling thread's previous launch was long enough ago to ask where it has been.
     bool note_launch(u64 queued_ns) {
-        return this_thread && this_thread->note_launch(queued_ns, clock_);
+        return GPUSCOPE_LIKELY(this_thread) && this_thread->note_launch(queued_ns, clock_);
     }
     void trace_lead_up_to_launch(lead_up& trail) { this_thread->trace_lead_up_to_launch(trail); }
 

@@ -129,7 +129,7 @@ public:
         constexpr u64 moment_ns = 20'000;
         const bool just_launched = queued_ns && queued_ns - last_queued_ns_ < moment_ns;
         last_queued_ns_ = queued_ns;
-        if (just_launched && queued_ns - clock_read_ns_ < moment_ns) return false;
+        if (GPUSCOPE_LIKELY(just_launched && queued_ns - clock_read_ns_ < moment_ns)) return false;
         clock_read_ns_ = queued_ns;
         launch_before_ = last_launch_;
         last_launch_ = clock.now();

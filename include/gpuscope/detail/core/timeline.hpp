@@ -138,8 +138,9 @@ private:
     GPUSCOPE_NOINLINE void sweep(timeline_sums& total, size_t count, const charging& to,
                                  i64 scope_work::*account) {
         if (unsorted_from_ != sorted) sort();
-        for (size_t i = 0; i < count; ++i) {
-            const interval* const next = &at(i);
+        const interval* next = ring_ + first_;
+        for (size_t i = 0; i < count; ++i, ++next) {
+            if (next == ring_ + capacity) next = ring_;
             if (total.all.reached && next->start > total.all.reached)
                 explain_gap(total, *next, to, account);
             total.all.add(next->start, next->end);

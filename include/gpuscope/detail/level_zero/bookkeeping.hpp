@@ -134,6 +134,7 @@ private:
             added.is_queue = does == role::create_queue;
             added.ordinal = desc.ordinal;
             added.in_order = desc.flags & in_order_queue;
+            added.converts_events = added.in_order && !added.is_queue;
             added.synchronous = desc.mode == synchronous_mode;
         }
     }

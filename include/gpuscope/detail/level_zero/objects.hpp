@@ -151,6 +151,8 @@ struct stream {
     bool is_regular_list = false;
     bool is_queue = false;
     bool in_order = false;
+    /// It is immediate and in order, so the driver may make its events counter-based.
+    bool converts_events = false;
     bool synchronous = false;
     /// It can be cloned or mutated, so an event of ours could end up anywhere.
     bool changeable = false;

@@ -48,7 +48,7 @@ public:
     /// An unsignalled event; null when there is none to be had.
     tracked_event* take(event_stock& stock) {
         tracked_event* const taken = stock.first_free;
-        if (!taken) return create(stock);
+        if (GPUSCOPE_UNLIKELY(!taken)) return create(stock);
         stock.first_free = taken->next;
         return rearm(*taken) ? taken : nullptr;
     }

@@ -128,8 +128,8 @@ public:
         work.record.launch_id = work.turn = ++last_turn_;
         work.record.device_index = on.index;
         work.record.queued_ns = now;
-        work.counted =
-            on.metrics && work.kernel && session_.events.passes_filter(work.record.symbol);
+        if (GPUSCOPE_UNLIKELY(on.metrics))
+            work.counted = work.kernel && session_.events.passes_filter(work.record.symbol);
         session_.events.launched(work, to.key(), on.clock.is_mapped() ? now : 0, made_in);
         reader_.enqueue(to, holder);
     }

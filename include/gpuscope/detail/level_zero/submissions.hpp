@@ -45,7 +45,7 @@ public:
         call.first_turn = known_.streams.last_turn() + 1;
         handle& signal = args.at(traced.event);
         const event_plan plan = choose_event(target, signal);
-        if (target.is_regular_list) {
+        if (GPUSCOPE_UNLIKELY(target.is_regular_list)) {
             record_work(traced, args, plan, call);
         } else {
             if (plan.event && !plan.own) copier_.save_now(target, plan.event, false);
@@ -153,7 +153,7 @@ private:
         if (!target.can_be_timed) {
             plan.doom = target.changeable ? changeable_list : query_failed;
         } else if (kind == event_kind::timed || kind == event_kind::timed_counter) {
-            if (theirs->timestamps_added && target.in_order && !target.is_regular_list)
+            if (theirs->timestamps_added && target.converts_events)
                 plan.own = stand_in_for_ordinary(target, event);
             if (!plan.own) plan.reads_event = theirs->times_work = true;
         } else if (kind == event_kind::none ||

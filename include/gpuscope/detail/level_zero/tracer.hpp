@@ -101,13 +101,14 @@ private:
     // A callback is not told which call it is for, so each call needs its own.
     template <size_t Index>
     static void prologue(void* params, result, void*, void** entered) noexcept {
-        (traced_calls[Index].does <= role::fill ? on_enter_work : on_enter)(params, Index, entered);
+        constexpr const traced_call& call = traced_calls[Index];
+        (call.does <= role::fill ? on_enter_work : on_enter)(params, call, entered);
     }
 
     template <size_t Index>
     static void epilogue(void* params, result returned, void*, void** entered) noexcept {
-        (traced_calls[Index].does <= role::fill ? on_leave_work : on_leave)(params, returned, Index,
-                                                                            entered);
+        constexpr const traced_call& call = traced_calls[Index];
+        (call.does <= role::fill ? on_leave_work : on_leave)(params, returned, call, entered);
     }
 
     template <size_t... Index>
@@ -123,39 +124,37 @@ private:
     }
 
     bool is_listening() const {
-        return !inside_gpuscope && listening_.load(std::memory_order_acquire) &&
-               session_.events.core.running();
+        return !inside_gpuscope && listening_.load(std::memory_order_acquire) && core_.running();
     }
 
     // Kernels, copies and fills are most of the calls, and have a way of their own.
-    GPUSCOPE_NOINLINE static void on_enter_work(void* params, size_t index,
+    GPUSCOPE_NOINLINE static void on_enter_work(void* params, const traced_call& call,
                                                 void** entered) noexcept {
         tracer& self = *instance;
         *entered = self.is_listening() ? &self : nullptr;
         if (!*entered) return;
         guarded([&]() GPUSCOPE_INLINE_LAMBDA {
-            self.calls_.enter_work(traced_calls[index], {static_cast<void**>(params)});
+            self.calls_.enter_work(call, {static_cast<void**>(params)});
         });
     }
 
-    GPUSCOPE_NOINLINE static void on_leave_work(void* params, result returned, size_t index,
-                                                void** entered) noexcept {
+    GPUSCOPE_NOINLINE static void on_leave_work(void* params, result returned,
+                                                const traced_call& call, void** entered) noexcept {
         const bool is_usual = *entered && returned == code::success && thread_is_watched;
         if (!is_usual || !instance->calls_.leave_work_quickly())
-            on_leave(params, returned, index, entered);
+            on_leave(params, returned, call, entered);
     }
 
-    GPUSCOPE_NOINLINE static void on_enter(void* params, size_t index, void** entered) noexcept {
-        tracer& self = *instance;
-        *entered = self.is_listening() ? &self : nullptr;
-        if (*entered)
-            guarded([&] { self.calls_.enter(traced_calls[index], {static_cast<void**>(params)}); });
-    }
-
-    GPUSCOPE_NOINLINE static void on_leave(void* params, result returned, size_t index,
+    GPUSCOPE_NOINLINE static void on_enter(void* params, const traced_call& call,
                                            void** entered) noexcept {
         tracer& self = *instance;
-        const traced_call& call = traced_calls[index];
+        *entered = self.is_listening() ? &self : nullptr;
+        if (*entered) guarded([&] { self.calls_.enter(call, {static_cast<void**>(params)}); });
+    }
+
+    GPUSCOPE_NOINLINE static void on_leave(void* params, result returned, const traced_call& call,
+                                           void** entered) noexcept {
+        tracer& self = *instance;
         if (call.does == role::probe) heard_probe = true;
         const bool has_prologue = call.does < role::plain;
         const bool listening = self.is_listening();
@@ -238,6 +237,7 @@ private:
     }
 
     session& session_;
+    const collector& core_ = session_.events.core;
     tracker& known_;
     call_tracer calls_;
     void (*before_teardown_)();

@@ -19,7 +19,7 @@ public:
     /// `event.work` is filled in.
     void enqueue(stream& to, tracked_event& event) {
         event.queued_on = &to;
-        event.on_counter = event.kind == event_kind::timed_counter || (to.in_order && !to.is_queue);
+        event.on_counter = to.converts_events || event.kind == event_kind::timed_counter;
         event.previous = to.last;
         event.next = nullptr;
         (to.last ? to.last->next : to.first) = &event;
