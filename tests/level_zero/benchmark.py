@@ -38,7 +38,7 @@ def main() -> None:
         for _ in range(20)
     ]
     for (loader, event), times in zip(cases, zip(*rounds)):
-        ours, empty = map(min, zip(*times))
+        ours, empty = (min(each[column] for each in times) for column in (0, 1))
         name = f"1.{loader.release}" if loader.folder else "system's"
         show(f"Level Zero {name}, {EVENTS[event]} / empty", ours, empty, "ns", 2)
     few, many = (measure(intel.SYSTEM_LOADER, "none", n * 2**20, True)[1] for n in (1, 10))

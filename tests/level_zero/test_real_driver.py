@@ -7,13 +7,7 @@ import harness
 import intel
 from intel import KERNELS, US, times
 from render_node import all_gpus, newest_gpus
-
-SETUP = """init; kernel a 40; kernel b 80; immediate now; queue q; list recorded
-    event done; event gate;"""
-IN_ORDER = f"{SETUP} immediate now in_order; list recorded in_order;"
-WAIT = "barrier now signal=done; EventHostSynchronize done; EventHostReset done;"
-EXECUTE = "execute q recorded; CommandQueueSynchronize q;"
-NOT_READY = "zeEventQueryStatus 0x1\n"
+from test_events import EXECUTE, IN_ORDER, NOT_READY, SETUP, WAIT
 
 
 class EveryRelease(intel.Case):

@@ -159,9 +159,9 @@ private:
 
     void list_memories(drm_i915_query_memory_regions& all) const {
         all.num_regions = product_.has_own_memory ? 2 : 1;
-        for (__u16 kind = 0; kind < all.num_regions; ++kind) {
+        for (__u32 kind = 0; kind < all.num_regions; ++kind) {
             drm_i915_memory_region_info& each = all.regions[kind];
-            each.region.memory_class = kind;
+            each.region.memory_class = static_cast<__u16>(kind);
             each.probed_size = each.unallocated_size = each.probed_cpu_visible_size = memory_size;
         }
     }
