@@ -23,7 +23,7 @@ def measure(loader: intel.Loader, event: str, launches: int, ours: bool) -> tupl
     result = harness.run([BENCHMARK, launches, "ours" if ours else "empty", event], env)
     if ours:  # a launch that was left out of any accounting would be too cheap
         assert result.scope("launches")["timed_count"] == launches
-        assert "host_ns" in result.report["devices"][0]["idle"]
+        assert result.report["devices"][0]["idle"]["host_ns"] is not None
     ns, memory = result.stdout.split()
     return float(ns), float(memory)
 

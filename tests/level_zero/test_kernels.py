@@ -176,7 +176,7 @@ class Clocks(intel.Case):
                 self.assertEqual(times(result, "long"), (5, 5, 100_000 * US))
                 (device,) = result.report["devices"]
                 self.assertEqual(device["busy_ns"], 100_000 * US)
-                self.assertIn("host_ns", device["idle"])
+                self.assertIsNotNone(device["idle"]["host_ns"])
 
     def test_the_exact_frequency(self) -> None:
         result = run(f"{SETUP} kernel k 12000; launch now k; {WAIT}", "hertz=12000048")
@@ -205,6 +205,16 @@ class Clocks(intel.Case):
         result = run(f"{SETUP} launch now a; {WAIT} scope nap {{ sleep 30 }} launch now a; {WAIT}")
         nap = result.scope("nap")
         self.assertAlmostEqual(nap["idle_ns"], nap["host_ns"], delta=nap["host_ns"] / 20)
+
+    def test_a_preempted_reading_of_the_clocks_is_taken_again(self) -> None:
+        script = f"{SETUP} launch now a; {WAIT} sleep 10; launch now a; {WAIT}"
+        (device,) = run(script, "preempted=2").report["devices"]
+        self.assertIsNotNone(device["idle"]["host_ns"])
+
+    def test_work_may_end_while_earlier_work_is_being_read(self) -> None:
+        script = f"{SETUP} kernel k 400; repeat 70 {{ launch now k }} {WAIT}"
+        (device,) = run(script, "query_us=600").report["devices"]
+        self.assertIsNotNone(device["idle"]["host_ns"])
 
     def test_durations_need_no_mapping(self) -> None:
         result = run(

@@ -1,4 +1,6 @@
 // The driver, its devices, contexts, memory and kernels.
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -156,7 +158,10 @@ TABLE(zeGetDeviceProcAddrTable, ze_device_dditable_t) {
         ENTER("zeDeviceGetGlobalTimestamps");
         as<device>(handle);
         const ticks time = now();
-        *host = static_cast<uint64_t>(host_ns_at(time));
+        static std::int64_t preemptions = number("preempted");
+        const bool is_preempted = preemptions-- > 0;
+        if (is_preempted) usleep(5000);
+        *host = static_cast<uint64_t>(host_ns_at(is_preempted ? now() : time));
         *on_device = visible(time, std::max(static_cast<unsigned>(number("bits", 32)), 36U));
         return success;
     };

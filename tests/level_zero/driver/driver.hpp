@@ -11,6 +11,8 @@
 //   overflow=1  stamp_skew=NS         every third read drops its data; reports are stamped wrongly
 //   empty_first=1                     the first raw data holds no report
 //   no_spinning=1                     a zeEventQueryStatus that Intel's driver spins in is a breach
+//   preempted=N                       the first N readings of both clocks take the host's 5 ms late
+//   query_us=N                        how long asking for timestamps takes
 //   torn=1                            an event's start is from a later run than its end
 //   latency=2000000                   how many nanoseconds late reports come
 //   leaks=1                           a context may be destroyed with event pools alive

@@ -1,4 +1,6 @@
 // Events, their pools, and fences.
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "driver.hpp"
@@ -26,6 +28,8 @@ ze_result_t wait_for_event(const char* call, ze_event_handle_t handle, uint64_t 
 }
 
 ze_result_t query_timestamps(ze_event_handle_t handle, ze_kernel_timestamp_result_t* out) {
+    static const auto delay = static_cast<useconds_t>(number("query_us"));
+    if (delay) usleep(delay);
     ENTER("zeEventQueryKernelTimestamp");
     const auto& queried = as<event>(handle);
     require(queried.timestamps, "an event without timestamps was queried");

@@ -207,8 +207,9 @@ char* engine::memory_at(uint64_t address) {
 
 void engine::write(uint64_t address, uint64_t value, bool is_wide) {
     auto* const halves = reinterpret_cast<uint32_t*>(memory_at(address));
-    if (is_wide) __atomic_store_n(halves + 1, value >> 32U, __ATOMIC_RELEASE);
-    __atomic_store_n(halves, value, __ATOMIC_RELEASE);
+    if (is_wide)
+        __atomic_store_n(halves + 1, static_cast<uint32_t>(value >> 32U), __ATOMIC_RELEASE);
+    __atomic_store_n(halves, static_cast<uint32_t>(value), __ATOMIC_RELEASE);
 }
 
 }  // namespace node

@@ -44,22 +44,27 @@ public:
     /// Moves the mapping only once the clocks have drifted, so that neighbouring kernels do not
     /// come to overlap by the noise of a reading.
     GPUSCOPE_COLD void pair(const vendor_api& api, handle device, run_log& log) {
-        u64 host = 0;
-        u64 ticks = 0;
-        const i64 before = os::raw_steady_ns();
-        const result returned = api.get_clocks(device, &host, &ticks);
-        paired_at_ = os::raw_steady_ns();
-        if (!log.check("zeDeviceGetGlobalTimestamps", returned)) return;
-        auto ns = static_cast<i64>(host);
-        i64 noise = 2000;
-        if (ns < before || ns > paired_at_) {  // the driver reads another host clock
-            noise += (paired_at_ - before) / 2;
-            ns = before + (paired_at_ - before) / 2;
+        // The driver reads one clock and then the other, and may be preempted in between.
+        constexpr i64 prompt_ns = 50'000;
+        reading best{0, 0, INT64_MAX};
+        for (int attempt = 0; attempt < 4 && best.doubt_ns > prompt_ns; ++attempt) {
+            u64 host = 0;
+            u64 ticks = 0;
+            const i64 before = os::raw_steady_ns();
+            const result returned = api.get_clocks(device, &host, &ticks);
+            paired_at_ = os::raw_steady_ns();
+            if (!log.check("zeDeviceGetGlobalTimestamps", returned)) return;
+            const i64 took = paired_at_ - before;
+            reading taken{static_cast<i64>(host), ticks, took > prompt_ns ? took : 0};
+            if (taken.ns < before || taken.ns > paired_at_)  // the driver reads another host clock
+                taken = {before + took / 2, ticks, took / 2};
+            if (taken.doubt_ns < best.doubt_ns) best = taken;
         }
-        const i64 drift = mapped_ ? place(ticks, mask_, latest_at(ns, mask_)) - ns : 0;
+        const i64 noise = 2000 + best.doubt_ns;
+        const i64 drift = place(best.ticks, mask_, latest_at(best.ns, mask_)) - best.ns;
         if (mapped_ && drift < noise && drift > -noise) return;
-        host_ns_ = ns;
-        ticks_ = ticks;
+        host_ns_ = best.ns;
+        ticks_ = best.ticks;
         mapped_ = true;
         set_to_ = 0;
     }
@@ -89,6 +94,12 @@ public:
     }
 
 private:
+    struct reading {
+        i64 ns;
+        u64 ticks;
+        i64 doubt_ns;
+    };
+
     /// Sums of a few such times still fit.
     static constexpr double longest_ns = 1e18;
 

@@ -195,7 +195,10 @@ private:
             from.last_end = end;
         }
         if (on.clock.is_mapped()) {
-            record.delivered_ns = static_cast<u64>(now);
+            // It may have ended while earlier work was being read.
+            record.delivered_ns = static_cast<u64>(
+                GPUSCOPE_UNLIKELY(end - now > device_clock::slack_ns / 2) ? os::raw_steady_ns()
+                                                                          : now);
         } else {
             record.queued_ns = 0;
         }
