@@ -22,10 +22,9 @@ public:
         wrap_ns_ = (static_cast<double>(mask_) + 1) * ns_per_tick_;
         nearly_a_wrap_ns_ = wrap_ns_ < longest_ns ? rounded(wrap_ns_ * 0.999) : INT64_MAX;
         most_ticks_ = static_cast<u64>(ticks_per_ns_ < 1 ? longest_ns * ticks_per_ns_ : longest_ns);
-        usable_ = resolution > 0 && mask_;
     }
 
-    bool usable() const { return usable_; }
+    bool usable() const { return ns_per_tick_ > 0 && mask_; }
     /// Whether its times can be compared with the host's.
     bool is_mapped() const { return mapped_; }
     double wrap_ns() const { return wrap_ns_; }
@@ -137,7 +136,6 @@ private:
     i64 host_ns_ = 0;
     u64 ticks_ = 0;
     i64 paired_at_ = -second;
-    bool usable_ = false;
     bool mapped_ = false;
 };
 

@@ -56,7 +56,6 @@ private:
     void* handle_ = nullptr;
 };
 
-/// Whether the file's name starts with `prefix`, in any letter case.
 /// Whether it is that library in any release, or a copy to whose name a Python wheel added a hash.
 /// One whose name only begins so is another: libopencl-clang is not libOpenCL.
 GPUSCOPE_COLD inline bool is_named(text path, text stem) {
