@@ -138,6 +138,11 @@ struct spread {
     maybe<std::int64_t> slowest_rank;
 };
 
+struct histogram_bucket {
+    std::int64_t from_ns = 0;
+    std::int64_t count = 0;
+};
+
 /// `host_ns` and `peak_bytes` include child scopes; the other figures leave them out.
 struct scope_row {
     /// Empty for work outside every scope.
@@ -180,6 +185,15 @@ struct scope_row {
     /// Calls that compile kernels or load modules, and the host time in them.
     maybe<std::int64_t> compile_count;
     maybe<std::int64_t> compile_ns;
+    /// Work of other threads that is taken to be for the parent scope.
+    bool inferred = false;
+    /// It stands for many names that differ only in a number or an id.
+    bool numbered = false;
+    /// Of the host time of one finished call, children included.
+    maybe<std::int64_t> p50_ns;
+    maybe<std::int64_t> p99_ns;
+    maybe<std::int64_t> max_ns;
+    list<histogram_bucket> histogram;
 };
 
 struct extent {
@@ -223,11 +237,6 @@ struct kernel_scope_row {
     bool other = false;
     std::int64_t count = 0;
     maybe<std::int64_t> total_ns;
-};
-
-struct histogram_bucket {
-    std::int64_t from_ns = 0;
-    std::int64_t count = 0;
 };
 
 struct kernel_row {
@@ -331,12 +340,16 @@ struct report_values {
     lost_counts lost;
     /// Limits that were reached, and figures that had to be left out.
     list<text> notes;
-    /// The time since the start or the last reset, outside pauses.
+    /// The time since the start or the last reset, in windows and outside pauses.
     maybe<std::int64_t> measured_ns;
     /// The part of it in which gpuscope held some thread of the program up.
     maybe<std::int64_t> held_up_ns;
     /// The part of it in which some thread compiled kernels or loaded modules.
     maybe<std::int64_t> compile_ns;
+    /// GPUSCOPE_WINDOW as it was understood, and how many windows have opened. Empty and absent
+    /// when everything is measured.
+    text window;
+    maybe<std::int64_t> window_count;
 };
 
 }  // namespace GPUSCOPE_DETAIL_RELEASE

@@ -26,9 +26,10 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "runtime": {*BELOW, "platform", "core", "backend", "report", "output"},
 }
 FURTHER = {
-    # These two turn the totals into a report. All else in report/ sees only rows.
+    # These turn the totals into a report. All else in report/ sees only rows.
     "report/builder.hpp": {"core", "backend"},
     "report/rows_from_totals.hpp": {"core"},
+    "report/scope_rows.hpp": {"core"},
     # The trace is the one output that is drawn from events, not from the report.
     "output/trace.hpp": {"core"},
     "runtime/backends.hpp": set(BACKENDS),

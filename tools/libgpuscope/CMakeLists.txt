@@ -1,7 +1,7 @@
 if(NOT PROJECT_IS_TOP_LEVEL)
   set(only_if_linked EXCLUDE_FROM_ALL)
 endif()
-add_library(gpuscope_shared SHARED ${only_if_linked} library.cpp nvtx/ranges.cpp)
+add_library(gpuscope_shared SHARED ${only_if_linked} library.cpp)
 add_library(gpuscope::shared ALIAS gpuscope_shared)
 set_target_properties(gpuscope_shared PROPERTIES
   OUTPUT_NAME gpuscope
@@ -30,26 +30,10 @@ if(NOT WIN32 AND NOT "${GPUSCOPE_SANITIZE} ${CMAKE_CXX_FLAGS}" MATCHES "address|
     target_link_options(gpuscope_shared PRIVATE -static-libstdc++ -static-libgcc)
   endif()
 endif()
-set(exports gpuscope_library_version InitializeInjection InitializeInjectionNvtx2)
-
-find_path(GPUSCOPE_OPENCL_INCLUDE_DIR CL/cl_layer.h HINTS ${GPUSCOPE_DEPENDENCY_HEADERS})
-if(GPUSCOPE_OPENCL_INCLUDE_DIR)
-  target_sources(gpuscope_shared PRIVATE
-    opencl/command_buffers.cpp opencl/commands.cpp opencl/errors.cpp opencl/extensions.cpp
-    opencl/layer.cpp opencl/mappings.cpp opencl/memory.cpp opencl/programs.cpp opencl/queues.cpp
-    opencl/tracing.cpp opencl/user_events.cpp)
-  if(NOT WIN32)
-    target_sources(gpuscope_shared PRIVATE interposers/opencl.cpp opencl/drivers.cpp)
-    # Link-time optimisation loses the versions of its symbols.
-    set_source_files_properties(interposers/opencl.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
-  endif()
-  target_include_directories(gpuscope_shared SYSTEM PRIVATE ${GPUSCOPE_OPENCL_INCLUDE_DIR})
-  target_compile_definitions(gpuscope_shared PRIVATE GPUSCOPE_WITH_OPENCL=1)
-  list(APPEND exports clGetLayerInfo clInitLayer clInitLayerWithProperties clDeinitLayer)
-else()
-  message(STATUS "gpuscope: CL/cl_layer.h not found, so libgpuscope will not trace OpenCL")
-  target_compile_definitions(gpuscope_shared PRIVATE GPUSCOPE_WITH_OPENCL=0)
-endif()
+# Each part adds its sources, and its names to `exports`.
+set(exports gpuscope_library_version InitializeInjection)
+include(nvtx/part.cmake)
+include(opencl/part.cmake)
 
 if(WIN32)
   # Without the prefix, its import library and symbols would clash with the command's.

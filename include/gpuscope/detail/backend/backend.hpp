@@ -97,6 +97,14 @@ public:
             {[](void* self) { static_cast<backend*>(self)->stop(states::exiting); }, this});
     }
 
+    /// A pause has lasted a while, so the vendor's tracing should go off. Work from before it must
+    /// still be collected. It comes on a thread of ours, about once a second until it returns true.
+    virtual bool suspend_tracing() { return true; }
+
+    /// Undoes that, before measuring resumes. It comes on whichever thread resumes, which may be in
+    /// one of the vendor's callbacks, and never overlaps `suspend_tracing`.
+    virtual void resume_tracing() {}
+
     /// Makes no vendor call.
     virtual backend_status status(arena& memory) = 0;
 

@@ -21,6 +21,10 @@ public:
     const os::tick_clock& clock() const { return run_.scopes.clock(); }
     /// False after `finish`, and in a forked child that is not measured.
     bool is_running() const { return run_.running(); }
+    /// In a pause or outside a window, where launches are not counted.
+    bool is_paused() const { return run_.paused(); }
+    /// The program has called cudaProfilerStart or cudaProfilerStop. Call with no lock held.
+    void profiler_requested(bool start) const { run_.listener.on_profiler_request(start); }
     /// The program tries GPU work while `is_running` is false.
     void note_unmeasured_work() const { run_.listener.on_unmeasured_activity(); }
     /// A signal is ending the process.
@@ -254,6 +258,7 @@ public:
     }
 
 private:
+    friend class graph_recorder;
     friend class launch_counter_recorder;
     friend class interval_counter_recorder;
 

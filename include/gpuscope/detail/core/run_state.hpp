@@ -27,6 +27,8 @@ struct run_listener {
     void (*on_unmeasured_activity)() = [] {};
     /// The trace has kept a thread of the program waiting for that many nanoseconds.
     void (*on_held_up)(i64) = [](i64) {};
+    /// The program has asked a vendor's profiler to start, or to stop.
+    void (*on_profiler_request)(bool start) = [](bool) {};
 };
 
 class run_state {

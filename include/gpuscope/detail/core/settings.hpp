@@ -26,6 +26,7 @@ struct settings {
 
     bool on = false;
     bool counters = false;
+    bool telemetry = false;
     bool trace = false;
     bool sync = false;
     bool quiet = false;
@@ -76,6 +77,8 @@ GPUSCOPE_COLD inline void parse_mode(arena& memory, text value, settings& parsed
         parsed.on = true;
         if (word == "counters") {
             parsed.counters = true;
+        } else if (word == "telemetry") {
+            parsed.telemetry = true;
         } else if (word == "trace") {
             parsed.trace = true;
         } else if (word == "sync") {
@@ -96,7 +99,7 @@ GPUSCOPE_COLD inline void parse_mode(arena& memory, text value, settings& parsed
             memory.append(backends, each.name);
         memory.append(parsed.warnings,
                       "unknown word {} in GPUSCOPE; the valid ones are 0, 1, on, off, counters, "
-                      "trace, sync, quiet, no_signals, {} and host",
+                      "telemetry, trace, sync, quiet, no_signals, {} and host",
                       {memory.join(unknown, ", "), memory.join(backends, ", ")});
     }
     if (parsed.on && !off_word.empty()) {

@@ -7,6 +7,7 @@
 #include "../core/run_state.hpp"
 #include "field_access.hpp"
 #include "rows_from_totals.hpp"
+#include "scope_rows.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 

@@ -78,7 +78,11 @@ GPUSCOPE_ROW(scope_row, FIELD(path, required), FIELD(other, optional | largest),
              FIELD(estimated_memory_bytes, optional | figure), FIELD(counters, optional),
              FIELD(host_spread, optional), FIELD(kernel_spread, optional),
              FIELD(by_process, optional), FIELD(compile_count, optional | figure),
-             FIELD(compile_ns, optional | figure));
+             FIELD(compile_ns, optional | figure), FIELD(inferred, optional | largest),
+             FIELD(numbered, optional | largest), FIELD(p50_ns, optional | in_csv),
+             FIELD(p99_ns, optional | in_csv),
+             FIELD(max_ns, optional | largest | not_rolled_up | in_csv),
+             FIELD(histogram, optional));
 
 GPUSCOPE_ROW(occupancy_estimate, FIELD(percent, required), FIELD(limit, required),
              FIELD(blocks_per_unit, plain));
@@ -130,7 +134,8 @@ GPUSCOPE_ROW(report_values, FIELD(complete, required | smallest), FIELD(processe
              FIELD(errors, required), FIELD(latest_launches, only_without("complete")),
              FIELD(lost, required | summed), FIELD(notes, plain),
              FIELD(measured_ns, optional | summed), FIELD(held_up_ns, optional | summed),
-             FIELD(compile_ns, optional | summed));
+             FIELD(compile_ns, optional | summed), FIELD(window, optional),
+             FIELD(window_count, optional | summed));
 
 constexpr unsigned count_fields(const abi::row_type& type) {
     unsigned count = 0;
