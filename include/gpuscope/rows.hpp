@@ -80,6 +80,73 @@ struct idle_time {
     maybe<std::int64_t> round_trip_ns;
 };
 
+struct verdict {
+    /// "memory_bound", "compute_bound", "latency_bound", "too_small" or "unclear".
+    text limit;
+    list<text> evidence;
+    text advice;
+};
+
+/// How long a device's clock was held down, by cause. The two can overlap.
+struct throttled_time {
+    maybe<std::int64_t> power;
+    maybe<std::int64_t> thermal;
+};
+
+/// How a device fared over a stretch of the run.
+struct telemetry_sample {
+    /// When the stretch ended, since the process's start, and how much of it was read.
+    std::int64_t end_ns = 0;
+    std::int64_t covered_ns = 0;
+    maybe<double> power_watts;
+    maybe<double> clock_mhz;
+    /// The highest; the others are means.
+    maybe<double> temperature_c;
+    maybe<double> throttled_percent;
+    maybe<double> sm_active_percent;
+    maybe<double> memory_percent;
+};
+
+/// Why these keys of a device's telemetry have no values.
+struct absent_values {
+    list<text> keys;
+    text cause;
+};
+
+/// What a device says of itself. All figures are of the whole device, whoever used it.
+struct device_telemetry {
+    /// "NVML", "Sysman" or "sysfs".
+    text source;
+    /// The time that the figures are of.
+    std::int64_t covered_ns = 0;
+    maybe<double> energy_joules;
+    maybe<double> mean_power_watts;
+    maybe<double> power_limit_watts;
+    /// As observed.
+    maybe<double> mean_clock_mhz;
+    maybe<double> max_clock_mhz;
+    /// The highest that the device is made for.
+    maybe<double> rated_clock_mhz;
+    maybe<double> max_temperature_c;
+    maybe<throttled_time> throttled_ns;
+    /// The most that were on the device at once, beside this one.
+    maybe<std::int64_t> other_processes;
+    /// The share of the time in which some kernel ran.
+    maybe<double> utilization_percent;
+    maybe<double> sm_active_percent;
+    maybe<double> occupancy_percent;
+    maybe<double> tensor_active_percent;
+    maybe<double> memory_percent;
+    /// Where the device is a part of a GPU: that GPU's UUID. Energy, power, clocks, temperature and
+    /// throttling are then the whole GPU's.
+    text part_of;
+    /// Only where the device's kernels have no counters.
+    maybe<gpuscope::verdict> verdict;
+    list<absent_values> absent;
+    /// In order of time. Neighbours are joined as the run goes on, so that there are at most 120.
+    list<telemetry_sample> samples;
+};
+
 struct device_row {
     std::int64_t id = 0;
     text backend;
@@ -106,6 +173,8 @@ struct device_row {
     /// It may have run work that was not timed, so `busy_ns` is a lower bound and the rest of
     /// `span_ns` is not known to be idle.
     bool has_unseen_work = false;
+    /// Only with GPUSCOPE=telemetry, or where counters were asked for and are unavailable.
+    maybe<device_telemetry> telemetry;
 };
 
 struct counter_row {
@@ -225,13 +294,6 @@ struct shape_row {
     maybe<std::int64_t> max_clustered_blocks;
 };
 
-struct verdict {
-    /// "memory_bound", "compute_bound", "latency_bound", "too_small" or "unclear".
-    text limit;
-    list<text> evidence;
-    text advice;
-};
-
 struct kernel_scope_row {
     list<text> path;
     bool other = false;
@@ -289,7 +351,7 @@ struct error_row {
     text call;
     std::int64_t code = 0;
     text code_name;
-    /// "refused", "inherited" or "fault".
+    /// "refused", "inherited" or "fault"; or "device" for what a device reported of itself.
     text kind;
     bool other = false;
     std::int64_t count = 0;
@@ -302,6 +364,8 @@ struct error_row {
     maybe<launch_row> kernel;
     /// Launches before the first occurrence, latest first. They are leads, not proof.
     list<launch_row> suspects;
+    /// Only for the kind "device": its id.
+    maybe<std::int64_t> device;
 };
 
 struct finding {

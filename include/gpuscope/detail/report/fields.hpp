@@ -47,12 +47,35 @@ GPUSCOPE_ROW(device_limits, FIELD(compute_capability, plain), FIELD(units, plain
              FIELD(shared_bytes_per_unit, plain), FIELD(peak_bytes_per_second, optional),
              FIELD(peak_flops, optional));
 
+GPUSCOPE_ROW(verdict, FIELD(limit, plain), FIELD(evidence, plain), FIELD(advice, plain));
+
+GPUSCOPE_ROW(throttled_time, FIELD(power, optional), FIELD(thermal, optional));
+
+GPUSCOPE_ROW(telemetry_sample, FIELD(end_ns, required), FIELD(covered_ns, required),
+             FIELD(power_watts, optional), FIELD(clock_mhz, optional),
+             FIELD(temperature_c, optional), FIELD(throttled_percent, optional),
+             FIELD(sm_active_percent, optional), FIELD(memory_percent, optional));
+
+GPUSCOPE_ROW(absent_values, FIELD(keys, plain), FIELD(cause, plain));
+
+GPUSCOPE_ROW(device_telemetry, FIELD(source, optional), FIELD(covered_ns, optional),
+             FIELD(energy_joules, optional), FIELD(mean_power_watts, optional),
+             FIELD(power_limit_watts, optional), FIELD(mean_clock_mhz, optional),
+             FIELD(max_clock_mhz, optional), FIELD(rated_clock_mhz, optional),
+             FIELD(max_temperature_c, optional), FIELD(throttled_ns, optional),
+             FIELD(other_processes, optional), FIELD(utilization_percent, optional),
+             FIELD(sm_active_percent, optional), FIELD(occupancy_percent, optional),
+             FIELD(tensor_active_percent, optional), FIELD(memory_percent, optional),
+             FIELD(part_of, optional), FIELD(verdict, optional), FIELD(absent, optional),
+             FIELD(samples, optional));
+
 GPUSCOPE_ROW(device_row, FIELD(id, required), FIELD(process, optional), FIELD(backend, plain),
              FIELD(index, plain), FIELD(uuid, nullable), FIELD(name, nullable),
              FIELD(busy_ns, summed), FIELD(span_ns, summed), FIELD(estimated, optional),
              FIELD(idle, plain), FIELD(overlap_ns, plain), FIELD(queue_delay_ns, may_be_negative),
              FIELD(limits, plain), FIELD(paused_ns, optional | summed),
-             FIELD(held_up_ns, optional | summed), FIELD(has_unseen_work, optional | largest));
+             FIELD(held_up_ns, optional | summed), FIELD(has_unseen_work, optional | largest),
+             FIELD(telemetry, optional));
 
 GPUSCOPE_ROW(counter_row, FIELD(name, required), FIELD(metric, plain), FIELD(value, required),
              FIELD(samples, summed));
@@ -93,8 +116,6 @@ GPUSCOPE_ROW(shape_row, FIELD(other, optional), FIELD(grid, optional), FIELD(blo
              FIELD(count, required | summed), FIELD(total_ns, summed), FIELD(occupancy, optional),
              FIELD(counters, optional), FIELD(max_clustered_blocks, optional));
 
-GPUSCOPE_ROW(verdict, FIELD(limit, plain), FIELD(evidence, plain), FIELD(advice, plain));
-
 GPUSCOPE_ROW(kernel_scope_row, FIELD(other, optional), FIELD(path, only_without("other")),
              FIELD(count, required | summed), FIELD(total_ns, summed));
 
@@ -120,7 +141,8 @@ GPUSCOPE_ROW(error_row, FIELD(backend, plain), FIELD(call, plain), FIELD(other, 
              FIELD(code, null_with("other") | required | may_be_negative),
              FIELD(code_name, nullable), FIELD(kind, nullable), FIELD(count, required | summed),
              FIELD(path, plain), FIELD(file, optional), FIELD(line, only_with("file")),
-             FIELD(stream, nullable), FIELD(kernel, optional), FIELD(suspects, plain));
+             FIELD(stream, nullable), FIELD(kernel, optional), FIELD(suspects, plain),
+             FIELD(device, optional));
 
 GPUSCOPE_ROW(finding, FIELD(kind, plain), FIELD(stake_ns, may_be_negative), FIELD(message, plain));
 
