@@ -60,9 +60,13 @@ CLI::App* add_run(CLI::App& app, run_options& options) {
     verb->add_flag("--counters", options.counters, "Read hardware counters");
     verb->add_flag("--trace", options.trace, "Write a timeline for Perfetto");
     verb->add_flag("--sync", options.sync, "Wait after every launch, to name a faulting kernel");
+    verb->add_flag("--telemetry", options.telemetry,
+                   "Read each device's power, clocks and throttling");
     verb->add_flag("--quiet", options.quiet, "Print no summary");
     add_text(verb, "--filter", options.filter, "GLOBS",
              "The scopes or kernels that counters, trace and sync apply to");
+    add_text(verb, "--window", options.window, "WHEN",
+             "Measure only then, as in after=30s,for=5s or scope=step,skip=10,count=20");
     add_text(verb, "--metrics", options.metrics, "NAMES", "Other counters than the default ones");
     add_text(verb, "--interval", options.interval, "SECONDS", "Between snapshots (default 1)");
     verb->footer("The program and its arguments follow: gpuscope run [options] -- program args");

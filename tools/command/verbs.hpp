@@ -42,8 +42,9 @@ struct run_options {
     bool counters = false;
     bool trace = false;
     bool sync = false;
+    bool telemetry = false;
     bool quiet = false;
-    std::optional<std::string> out, filter, metrics, interval;
+    std::optional<std::string> out, filter, metrics, interval, window;
 };
 
 /// Profiles a program that was not built for gpuscope, and ends this process as the program ends.
