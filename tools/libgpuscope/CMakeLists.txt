@@ -32,6 +32,8 @@ if(NOT WIN32 AND NOT "${GPUSCOPE_SANITIZE} ${CMAKE_CXX_FLAGS}" MATCHES "address|
 endif()
 # Each part adds its sources, and its names to `exports`.
 set(exports gpuscope_library_version InitializeInjection)
+include(c_api/part.cmake)
+include(kokkos/part.cmake)
 include(nvtx/part.cmake)
 include(opencl/part.cmake)
 

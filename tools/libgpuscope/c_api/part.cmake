@@ -1,0 +1,4 @@
+target_sources(gpuscope_shared PRIVATE c_api/functions.cpp)
+list(APPEND exports
+  gpuscope_push gpuscope_pop gpuscope_declare_work gpuscope_enabled gpuscope_pause gpuscope_resume
+  gpuscope_reset gpuscope_finish gpuscope_snapshot_json gpuscope_free)
