@@ -1,0 +1,1 @@
+gpuscope_add_suite(telemetry.hardware LABELS gpu RUN_SERIAL ON)
