@@ -414,6 +414,8 @@ struct report_values {
     /// when everything is measured.
     text window;
     maybe<std::int64_t> window_count;
+    /// How often the program has called reset(); absent if never.
+    maybe<std::int64_t> reset_count;
 };
 
 }  // namespace GPUSCOPE_DETAIL_RELEASE

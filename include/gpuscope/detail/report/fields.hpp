@@ -157,7 +157,7 @@ GPUSCOPE_ROW(report_values, FIELD(complete, required | smallest), FIELD(processe
              FIELD(lost, required | summed), FIELD(notes, plain),
              FIELD(measured_ns, optional | summed), FIELD(held_up_ns, optional | summed),
              FIELD(compile_ns, optional | summed), FIELD(window, optional),
-             FIELD(window_count, optional | summed));
+             FIELD(window_count, optional | summed), FIELD(reset_count, optional | summed));
 
 constexpr unsigned count_fields(const abi::row_type& type) {
     unsigned count = 0;
