@@ -29,6 +29,16 @@ struct shared_report {
     void (*release)(shared_report*) noexcept;
 };
 
+/// How `enter_with` opens a scope. They can be combined.
+struct scope_options {
+    /// It lies on no thread's stack: nothing belongs to it unless its handle is given as a parent.
+    static constexpr unsigned detached = 1;
+    /// Its name is never folded with others that differ only in a number.
+    static constexpr unsigned exact_name = 2;
+    /// It is not passed on to an NVTX tool, and may cross the ranges of another domain.
+    static constexpr unsigned from_nvtx = 4;
+};
+
 struct layer_table;
 struct row_type;
 
@@ -74,6 +84,14 @@ struct runtime_table {
     /// and in the child of a vfork.
     void (*before_immediate_exit)(int status) noexcept;
     void (*before_exec)() noexcept;
+    /// `enter_named` with `scope_options`. Any thread may give the token to `leave`, once.
+    void* (*enter_with)(const char* name, size_t size, const void* parent, const char* file,
+                        int line, unsigned options) noexcept;
+    /// The handle of a scope that is open. It stays valid afterwards.
+    const void* (*handle_of)(void* token) noexcept;
+    /// The calling thread's launches and new scopes belong to that handle from now on, as if its
+    /// scope had just been opened here. Each call replaces the last, and null only undoes that.
+    void (*set_current)(const void* handle) noexcept;
 };
 
 /// Whether a table, which may come from an earlier release, is long enough to have that entry.

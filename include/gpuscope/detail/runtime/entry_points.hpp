@@ -80,6 +80,20 @@ inline constexpr abi::runtime_table runtime_functions{
     os::termination::would_hold_back,
     [](int status) noexcept { runtime::instance->before_immediate_exit(status); },
     []() noexcept { runtime::instance->before_leaving({"exec"}); },
+    [](const char* name, size_t size, const void* parent, const char* file, int line,
+       unsigned options) noexcept -> void* {
+        runtime::instance->await_start();
+        auto* const path = static_cast<scope_path*>(const_cast<void*>(parent));
+        return runtime::instance->run.scopes.enter({size ? name : "", size}, path, file, line,
+                                                   options);
+    },
+    [](void* token) noexcept -> const void* {
+        return static_cast<scope_frame*>(token)->node.load()->path;
+    },
+    [](const void* handle) noexcept {
+        runtime::instance->run.scopes.set_current(
+            static_cast<scope_path*>(const_cast<void*>(handle)));
+    },
 };
 
 GPUSCOPE_COLD inline bool start_runtime() {

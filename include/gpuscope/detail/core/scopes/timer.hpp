@@ -11,6 +11,17 @@
 
 GPUSCOPE_BEGIN_DETAIL
 
+/// Is told of each call of the scopes with one name, on the thread that begins or ends it. No lock
+/// is held, so it may pause and resume.
+struct scope_watcher {
+    text name;
+    void* subject = nullptr;
+    /// Just before the call begins. Returns whether `on_end` is wanted for this call.
+    bool (*on_begin)(void* subject) = nullptr;
+    /// Just after its time has been added.
+    void (*on_end)(void* subject) = nullptr;
+};
+
 class scope_timer {
 public:
     /// `on_first_scope` is called as each thread has opened its first, and `on_late_scope` for
@@ -65,7 +76,7 @@ public:
     }
 
     GPUSCOPE_ALWAYS_INLINE scope_frame* enter(text name, scope_path* parent, const char* file,
-                                              int line) noexcept {
+                                              int line, unsigned /*options*/ = 0) noexcept {
         if (thread_scopes* const thread = this_thread) {
             const scope_path* const innermost = thread->innermost().path;
             const u64 hash = hash_bytes(name.data(), name.size());
@@ -88,6 +99,28 @@ public:
     }
 
     scope_path& current() noexcept { return this_thread ? *this_thread->innermost().path : root(); }
+
+    /// Where a wait or an allocation of the calling thread belongs, and where a launch does.
+    scope_path& path_of_work() noexcept { return current(); }
+    scope_path& path_of_launch() noexcept { return current(); }
+
+    void set_current(scope_path*) noexcept {}
+
+    /// Call before the first scope.
+    void watch(const scope_watcher& watcher) { watcher_ = watcher; }
+
+    /// Where a graph's kernel belongs: `launched_in`, followed by the scopes of `captured_in` that
+    /// were opened since the capture began.
+    GPUSCOPE_COLD scope_path& path_in_graph(scope_path& launched_in,
+                                            const scope_path& capture_began_in,
+                                            const scope_path& captured_in) {
+        for (const scope_path* at = &capture_began_in; at; at = at->parent) {
+            if (at == &captured_in) return launched_in;
+        }
+        scope_path& parent = path_in_graph(launched_in, capture_began_in, *captured_in.parent);
+        const os::lock held(mutex_);
+        return paths_.child(parent, captured_in.name, captured_in.file.data(), captured_in.line);
+    }
 
     /// Whether the calling thread's previous launch was long enough ago to ask where it has been.
     bool note_launch(u64 queued_ns) {
@@ -277,6 +310,7 @@ private:
     void (*on_first_scope_)();
     void (*on_late_scope_)();
     trace_feed* trace_;
+    scope_watcher watcher_;
     std::atomic<bool> stopped_{false};
     os::thread_exit_hook exit_hook_{on_thread_exit};
     os::mutex mutex_;

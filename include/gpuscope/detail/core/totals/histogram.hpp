@@ -72,19 +72,46 @@ private:
     octave* octaves_ = nullptr;
 };
 
-/// By nearest rank, so that 50 gives the lower median. The kernel must have timed executions.
-GPUSCOPE_COLD inline i64 percentile(const kernel_row& kernel, i64 percent) {
-    const i64 rank = (kernel.timed_count * percent + 99) / 100;
-    if (rank == kernel.timed_count) return *kernel.max_ns;
-    if (rank == 1) return *kernel.min_ns;
+inline i64 bucket_middle(const histogram_bucket& bucket) {
+    return bucket.from_ns + (i64{1} << bucket_shift(bucket.from_ns)) / 2;
+}
+
+/// The duration of that rank among `count`, from 1 for the shortest.
+GPUSCOPE_COLD inline i64 duration_of_rank(list<histogram_bucket> buckets, i64 rank, i64 count,
+                                          i64 max_ns) {
     i64 seen = 0;
-    for (const histogram_bucket& bucket : kernel.histogram) {
+    for (const histogram_bucket& bucket : buckets) {
         seen += bucket.count;
-        if (seen < rank) continue;
-        const i64 middle = bucket.from_ns + (i64{1} << bucket_shift(bucket.from_ns)) / 2;
-        return larger(*kernel.min_ns, smaller(middle, *kernel.max_ns));
+        if (seen >= rank && rank < count) return smaller(bucket_middle(bucket), max_ns);
     }
-    return *kernel.max_ns;
+    return max_ns;
+}
+
+/// So that 50 gives the lower median.
+constexpr i64 nearest_rank(i64 count, i64 percent) {
+    return count / 100 * percent + (count % 100 * percent + 99) / 100;
+}
+
+/// The kernel must have timed executions.
+GPUSCOPE_COLD inline i64 percentile(const kernel_row& kernel, i64 percent) {
+    const i64 rank = nearest_rank(kernel.timed_count, percent);
+    if (rank == 1 && kernel.timed_count > 1) return *kernel.min_ns;
+    return larger(*kernel.min_ns,
+                  duration_of_rank(kernel.histogram, rank, kernel.timed_count, *kernel.max_ns));
+}
+
+/// How many calls a scope's latency rests on: those that began and ended while measuring.
+GPUSCOPE_COLD inline i64 finished_calls(const scope_row& scope) {
+    i64 count = 0;
+    for (const histogram_bucket& bucket : scope.histogram) count += bucket.count;
+    return count;
+}
+
+/// From its `histogram` and `max_ns`. Absent without finished calls.
+GPUSCOPE_COLD inline maybe<i64> percentile(const scope_row& scope, i64 percent) {
+    const i64 count = finished_calls(scope);
+    if (!count || !scope.max_ns) return {};
+    return duration_of_rank(scope.histogram, nearest_rank(count, percent), count, *scope.max_ns);
 }
 
 GPUSCOPE_END_DETAIL
