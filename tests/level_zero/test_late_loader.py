@@ -111,8 +111,9 @@ class NeverOpened(intel.Case):
         self.assertNotIn("Level Zero", result.text)
 
     @unittest.skipIf(harness.SANITIZED, "a sanitized library cannot be preloaded")
-    def test_the_watch_needs_an_intel_gpu_and_leaves_no_file_or_executable_memory(self) -> None:
-        for files, is_watched in ((intel.render_node(), True), (NO_NODE, False)):
+    def test_the_watch_needs_a_gpu_and_leaves_no_file_or_executable_memory(self) -> None:
+        no_driver: staging.Files = {**NO_NODE, "/etc/OpenCL/vendors": None}
+        for files, is_watched in ((intel.render_node(), True), (no_driver, False)):
             with staging.machine(files) as staged:
                 env: Env = {**staged, "LD_PRELOAD": f"{staged['LD_PRELOAD']}:{LIBRARY}"}
                 maps = harness.run(["cat", "/proc/self/maps"], env).stdout

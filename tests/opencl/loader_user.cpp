@@ -2,7 +2,9 @@
 //   probe PATH   lists the platforms, and closes the loader
 //   use PATH     also runs one kernel first
 //   keep PATH    the same, but leaves the loader open
+//   fetch PATH   allocates with a function of Intel's that it fetches by name alone
 #define CL_TARGET_OPENCL_VERSION 120
+#define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #include <CL/cl.h>
 #include <dlfcn.h>
 
@@ -12,6 +14,17 @@
 #define CALL(function) reinterpret_cast<decltype(&(function))>(dlsym(loader, #function))
 
 namespace {
+
+cl_int allocate(void* loader, cl_platform_id platform) {
+    cl_device_id device = nullptr;
+    CALL(clGetDeviceIDs)(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr);
+    cl_context context = CALL(clCreateContext)(nullptr, 1, &device, nullptr, nullptr, nullptr);
+    using function = void* (*)(cl_context, cl_device_id, void*, size_t, cl_uint, cl_int*);
+    void* const found = CALL(clGetExtensionFunctionAddress)("clDeviceMemAllocINTEL");
+    cl_int code = CL_INVALID_OPERATION;
+    if (found) reinterpret_cast<function>(found)(context, device, nullptr, 4096, 0, &code);
+    return code;
+}
 
 cl_int run_kernel(void* loader, cl_platform_id platform) {
     cl_device_id device = nullptr;
@@ -35,7 +48,8 @@ int main(int argc, char** argv) {
         void* const loader = dlopen(argv[i + 1], RTLD_NOW);
         cl_platform_id platform = nullptr;
         if (!loader || CALL(clGetPlatformIDs)(1, &platform, nullptr) != CL_SUCCESS) return 3;
-        if (verb != "probe") std::printf("%d\n", run_kernel(loader, platform));
+        if (verb != "probe")
+            std::printf("%d\n", (verb == "fetch" ? allocate : run_kernel)(loader, platform));
         if (verb != "keep") dlclose(loader);
     }
 }

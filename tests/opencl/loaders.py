@@ -29,6 +29,7 @@ def file_of(loader: str) -> Path:
     link = Path(_folder.name, loader, found.name)
     link.parent.mkdir()
     link.symlink_to(found)
+    link.with_suffix("").symlink_to(found)  # the name that hashcat tries first
     return link
 
 

@@ -15,18 +15,22 @@ DRIVER = Path("/etc/OpenCL/vendors/intel.icd")
 RENDER_NODE = STAND_INS / "level_zero/librender_node.so"
 
 
-def play(scenario: str, loader: str) -> Run:
+def run(argv: list[object], loader: str, *preloaded: Path) -> Run:
     with tempfile.TemporaryDirectory() as vendors:
         Path(vendors, DRIVER.name).write_text(DRIVER.read_text())
         env = {
             **loaders.variables(loader),
             "OCL_ICD_VENDORS": f"{vendors}/",
-            "LD_PRELOAD": RENDER_NODE,
+            "LD_PRELOAD": ":".join(map(str, (RENDER_NODE, *preloaded))),
             "STAND_IN_GPU": "tiger_lake",
             "NEOReadDebugKeys": 1,
             "EnableIpcSocketFallback": 0,
         }
-        return harness.run_unharmed([harness.program("opencl_calls"), scenario], env)
+        return harness.run_unharmed(argv, env)
+
+
+def play(scenario: str, loader: str) -> Run:
+    return run([harness.program("opencl_calls"), scenario], loader)
 
 
 class Intel(unittest.TestCase):
@@ -58,6 +62,10 @@ class Intel(unittest.TestCase):
 
 class IntelWithoutLayers(Intel):
     loader = "nvidia"
+
+    def test_the_same_where_the_program_opens_the_loader(self) -> None:
+        argv: list[object] = [harness.program("opencl_loader_user"), "fetch", "libOpenCL.so.1"]
+        self.assertEqual(run(argv, self.loader, loaders.LIBRARY).scope()["allocation_bytes"], 4096)
 
 
 if __name__ == "__main__":

@@ -55,10 +55,23 @@ cl.Program(queue.context, "kernel void empty() {}").build().empty(queue, (1,), N
         result = profile("/usr/bin/python3", "-c", script, env=loaders.variables("nvidia"))
         self.assertEqual(result.kernel("empty")["timed_count"], 1)
 
-    def test_a_program_that_opens_such_a_loader_itself_gets_a_reason(self) -> None:
-        env = loaders.variables("nvidia")
-        result = harness.run([USER, "keep", SYSTEM], {**env, "LD_PRELOAD": loaders.LIBRARY})
-        self.assertEqual(result.reason("opencl.kernels")["code"], "opencl.no_layer")
+    def test_also_where_the_program_opens_it_itself(self) -> None:
+        steps = ["probe", SYSTEM, "use", SYSTEM, "use", SYSTEM]
+        result = profile(USER, *steps, env=loaders.variables("nvidia"))
+        self.assertEqual(result.kernel("empty")["timed_count"], 2)
+        self.assertEqual(result.capability("opencl.kernels")["state"], "ok")
+
+    def test_also_where_it_takes_functions_from_one_that_is_there_already(self) -> None:
+        result = profile(USER, "use", SYSTEM, env={"LD_PRELOAD": loaders.file_of("nvidia")})
+        self.assertEqual(result.kernel("empty")["timed_count"], 1)
+
+    def test_such_a_loader_beside_one_with_layers(self) -> None:
+        plain = loaders.file_of("nvidia")
+        result = profile(USER, "keep", plain, "use", SYSTEM)
+        self.assertEqual(result.kernel("empty")["timed_count"], 2)
+        result = profile(USER, "keep", SYSTEM, "use", plain)
+        self.assertEqual(result.kernel("empty")["count"], 1)
+        self.assertIn("a second OpenCL loader", result.reason("opencl.kernels")["evidence"][0])
 
 
 class Releases(building.Case):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import building
 import harness
+import loaders
 from harness import NOTHING_LOST, Run
 
 POCL = Path("/etc/OpenCL/vendors/pocl.icd")
@@ -18,12 +19,13 @@ UNITS = 2
 
 
 class Programs(building.Case):
-    def profile(self, *argv: str, status: int = 0) -> Run:
+    def profile(self, *argv: str, status: int = 0, loader: str = "system") -> Run:
         """With cold caches. The harness allows too little time for that."""
         if not shutil.which(argv[0]):
             self.skipTest(f"needs {argv[0]}")
-        out = self.folder / "out"
+        out = self.folder / loader
         variables = {
+            **loaders.variables(loader),
             "OCL_ICD_VENDORS": POCL,
             "POCL_MAX_PTHREAD_COUNT": UNITS,
             "PYOPENCL_CTX": 0,
@@ -107,6 +109,9 @@ class Programs(building.Case):
         self.assertEqual(result.kernel("r_markov")["timed_count"], rounds)
         self.assert_copied(result, "device_to_host", rounds, rounds * 4)
         self.assertEqual(result.report["findings"][0]["kind"], "compilation")
+        # It opens the loader itself, and this one takes no layers.
+        result = self.profile(*line.split(), status=exhausted, loader="nvidia")
+        self.assertEqual(result.kernel("r_markov")["timed_count"], rounds)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,14 @@ Function find_in_loader(const char* name, const void* caller) {
     return reinterpret_cast<Function>(found);
 }
 
+__attribute__((constructor)) void watch_for_loaders() {
+    const auto* const table = opencl_runtime();
+    if (!table) return;
+    enter_plain_loaders();
+    if (has(table, &gpuscope::abi::layer_table::watch_loaders))
+        table->watch_loaders(enter_plain_loaders);
+}
+
 }  // namespace
 
 extern "C" {

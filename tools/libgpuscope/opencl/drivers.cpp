@@ -74,6 +74,33 @@ void stand_in(const driver& found, const cl_icd_dispatch& ours) {
     }
 }
 
+cl_icd_dispatch* table_of(const void* handle) {
+    return *static_cast<cl_icd_dispatch* const*>(handle);
+}
+
+/// All or none, or the work of one driver would be missing with no reason.
+bool stand_in_all(list<cl_platform_id> platforms, platform_query ask) {
+    std::vector<driver> drivers;
+    for (cl_platform_id platform : platforms) {
+        const size_t bytes = ask ? table_bytes(ask, platform) : 0;
+        if (!bytes) return false;
+        drivers.push_back({table_of(platform), bytes, {}, nullptr});
+        if (!make_writable(drivers.back())) return false;
+    }
+    static detail::os::mutex mutex;
+    const detail::os::lock held(mutex);
+    if (!stands_in_drivers.exchange(true)) {
+        using table = cl_icd_dispatch;
+        // Those that the layer calls but does not stand in for.
+        lead_to_drivers<&table::clGetDeviceInfo, &table::clGetContextInfo,
+                        &table::clGetMemObjectInfo, &table::clGetImageInfo, &table::clGetKernelInfo,
+                        &table::clGetEventInfo, &table::clSetMemObjectDestructorCallback>();
+        next = to_drivers;
+    }
+    for (const driver& each : drivers) stand_in(each, *layer_entries());
+    return true;
+}
+
 }  // namespace
 
 const cl_icd_dispatch* driver_of(const void* handle) noexcept {
@@ -81,7 +108,7 @@ const cl_icd_dispatch* driver_of(const void* handle) noexcept {
     // Only a call shows that the loader does use these tables.
     static const bool is_attached = (runtime->attached(), true);
     static_cast<void>(is_attached);
-    const cl_icd_dispatch* const table = *static_cast<const cl_icd_dispatch* const*>(handle);
+    const cl_icd_dispatch* const table = table_of(handle);
     const driver* found = latest_driver;
     while (found->table != table && found->earlier) found = found->earlier;
     return &found->original;
@@ -89,34 +116,26 @@ const cl_icd_dispatch* driver_of(const void* handle) noexcept {
 
 void stand_in_drivers(decltype(next.clGetPlatformIDs) list_platforms,
                       platform_query ask_platform) noexcept {
-    const cl_icd_dispatch* const ours = layer_entries();
-    if (!ours || has_loader() || !runtime->running()) return;
+    if (!layer_entries() || has_loader() || !runtime->running()) return;
     detail::guarded([&] {
         cl_uint count = 0;
         if (list_platforms(0, nullptr, &count) != CL_SUCCESS) return;
         std::vector<cl_platform_id> platforms(count);
         if (list_platforms(count, platforms.data(), nullptr) != CL_SUCCESS) return;
 
-        // All or none, or the work of one driver would be missing with no reason.
-        std::vector<driver> drivers;
-        for (cl_platform_id platform : platforms) {
-            const size_t bytes = table_bytes(ask_platform, platform);
-            if (!bytes) return;
-            drivers.push_back({*reinterpret_cast<cl_icd_dispatch**>(platform), bytes, {}, nullptr});
-            if (!make_writable(drivers.back())) return;
+        stand_in_all({platforms.data(), platforms.size()}, ask_platform);
+    });
+}
+
+void stand_in_driver(list<cl_platform_id> platforms) noexcept {
+    if (platforms.empty() || !runtime->running()) return;
+    if (has_loader()) return runtime->unseen_function(second_loader);
+    detail::guarded([&] {
+        if (stand_in_all(platforms, table_of(platforms[0])->clGetPlatformInfo)) {
+            runtime->attached();
+        } else {
+            runtime->unseen_function("clIcdGetPlatformIDsKHR in a driver that cannot be traced");
         }
-        static detail::os::mutex mutex;
-        const detail::os::lock held(mutex);
-        if (!stands_in_drivers.exchange(true)) {
-            using table = cl_icd_dispatch;
-            // Those that the layer calls but does not stand in for.
-            lead_to_drivers<&table::clGetDeviceInfo, &table::clGetContextInfo,
-                            &table::clGetMemObjectInfo, &table::clGetImageInfo,
-                            &table::clGetKernelInfo, &table::clGetEventInfo,
-                            &table::clSetMemObjectDestructorCallback>();
-            next = to_drivers;
-        }
-        for (const driver& each : drivers) stand_in(each, *ours);
     });
 }
 

@@ -22,6 +22,9 @@ const cl_icd_dispatch* driver_of(const void* handle) noexcept;
 void stand_in_drivers(decltype(next.clGetPlatformIDs) list_platforms,
                       decltype(next.clGetPlatformInfo) ask_platform) noexcept;
 
+/// Call as a driver lists its platforms for a loader that is known to take no layers.
+void stand_in_driver(list<cl_platform_id> platforms) noexcept;
+
 template <auto Entry, class Result, class First, class... Rest>
 Result CL_API_CALL call_driver(First first, Rest... rest) {
     const void* handle = nullptr;

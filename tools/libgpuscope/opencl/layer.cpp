@@ -85,7 +85,7 @@ cl_int attach(const void* caller, cl_uint target_size, const cl_icd_dispatch* ta
     bool is_second = true;
     guarded([&] { is_second = serves_another_loader(caller); });
     if (is_second) {
-        runtime->unseen_function("clGetPlatformIDs in a second OpenCL loader");
+        runtime->unseen_function(second_loader);
         return CL_INVALID_OPERATION;
     }
     const size_t size = std::min<size_t>(target_size, sizeof next / sizeof(void*));

@@ -85,6 +85,10 @@ inline cl_int answer_query(const void* value, size_t size, size_t room, void* ou
 const cl_icd_dispatch* layer_entries() noexcept;
 /// Whether a loader has taken the layer in.
 bool has_loader() noexcept;
+/// How the report names a loader whose calls cannot be traced beside the first one's.
+constexpr const char* second_loader = "clGetPlatformIDs in a second OpenCL loader";
+/// Makes ready to stand in the drivers of each loader in the process that takes no layers.
+void enter_plain_loaders() noexcept;
 
 void install_command_buffers();
 void install_commands(cl_icd_dispatch& table);

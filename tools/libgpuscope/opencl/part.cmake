@@ -5,7 +5,8 @@ if(GPUSCOPE_OPENCL_INCLUDE_DIR)
     opencl/layer.cpp opencl/mappings.cpp opencl/memory.cpp opencl/programs.cpp opencl/queues.cpp
     opencl/tracing.cpp opencl/user_events.cpp)
   if(NOT WIN32)
-    target_sources(gpuscope_shared PRIVATE interposers/opencl.cpp opencl/drivers.cpp)
+    target_sources(gpuscope_shared PRIVATE
+      interposers/opencl.cpp opencl/drivers.cpp opencl/plain_loaders.cpp)
     # Link-time optimisation loses the versions of its symbols.
     set_source_files_properties(interposers/opencl.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
   endif()

@@ -143,7 +143,9 @@ public:
         constexpr auto stand_ins = list(std::make_index_sequence<slot_count>());
         for (size_t i = 0; i < slot_count; ++i) {
             if (!slots[i].address) slots[i] = wanted;
-            if (slots[i].address == wanted.address) return reinterpret_cast<void*>(stand_ins[i]);
+            void* const ours = reinterpret_cast<void*>(stand_ins[i]);
+            // A look-up may pass us twice: in the loader, and in the driver.
+            if (wanted.address == slots[i].address || wanted.address == ours) return ours;
         }
         return nullptr;
     }

@@ -71,6 +71,8 @@ struct layer_table {
     void (*copied_without_command)(const work_record*) noexcept;
     /// The runtime calls this before its last wait, for work that starts only once it is flushed.
     void (*set_flush)(void (*flush_queues)() noexcept) noexcept;
+    /// The runtime calls this when the program has opened an ICD loader, before that has run.
+    void (*watch_loaders)(void (*on_loader)() noexcept) noexcept;
 };
 
 }  // namespace gpuscope::abi

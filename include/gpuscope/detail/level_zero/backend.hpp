@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../backend/fetching_backend.hpp"
+#include "../backend/library_loads.hpp"
 #include "diagnosis/counters.hpp"
 #include "loader.hpp"
 #include "tracing/poller.hpp"
@@ -19,7 +20,7 @@ public:
     GPUSCOPE_COLD void start() override {
         attach(at_start_);
         if (at_start_.left_alone && !os::on_windows && may_have_device())
-            at_start_.awaits_loader = os::watch_loads(on_library_load);
+            at_start_.awaits_loader = library_loads::add(load_listener_);
         if (!at_start_.left_alone || at_start_.awaits_loader) subscription::watch_starting_thread();
     }
 
@@ -83,16 +84,11 @@ private:
     }
 
     /// The program gets the loader that it would get anyway, and we are there before its zeInit.
-    GPUSCOPE_COLD static void on_library_load() noexcept {
-        const void* const caller = GPUSCOPE_RETURN_ADDRESS();
+    GPUSCOPE_COLD static void on_library_load(text path) {
         level_zero_backend& self = *instance;
-        if (inside_gpuscope || self.library_ != &self.at_start_) return;
-        guarded([&] {
-            arena scratch;
-            if (os::is_named(os::module_path_of(scratch, caller), loader_stem) &&
-                !self.has_stopped() && self.recorder_.is_running())
-                self.attach(self.on_load_);
-        });
+        if (self.library_ == &self.at_start_ && os::is_named(path, loader_stem) &&
+            !self.has_stopped() && self.recorder_.is_running())
+            self.attach(self.on_load_);
     }
 
     GPUSCOPE_COLD static void before_teardown() {
@@ -188,6 +184,7 @@ private:
 
     std::atomic<bool> stopped_for_exit_handlers_{false};
     std::atomic<i64> scopes_at_stop_{~u64{0} >> 1U};
+    load_listener load_listener_{on_library_load};
     arena memory_;
     library_facts at_start_, on_load_;
     std::atomic<const library_facts*> library_{&at_start_};

@@ -6,8 +6,8 @@
 
 #include "../abi/backend_tables.hpp"
 #include "../backend/backend.hpp"
-#include "../platform/libraries.hpp"
-#include "../platform/process.hpp"
+#include "../backend/library_loads.hpp"
+#include "../platform/files.hpp"
 #include "diagnosis.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -137,7 +137,23 @@ private:
             });
         };
         table.set_flush = [](void (*flush)() noexcept) noexcept { instance->flush_ = flush; };
+        table.watch_loaders = [](void (*on_loader)() noexcept) noexcept {
+            if_running([&](recorder&) {
+                if (may_have_driver() && !instance->on_loader_.exchange(on_loader))
+                    library_loads::add(instance->load_listener_);
+            });
+        };
         return table;
+    }
+
+    GPUSCOPE_COLD static bool may_have_driver() {
+        return os::variable("OCL_ICD_FILENAMES") || os::variable("OCL_ICD_VENDORS") ||
+               os::exists("/etc/OpenCL/vendors");
+    }
+
+    GPUSCOPE_COLD static void on_library_load(text path) {
+        if (os::is_named(path, loader_name) && instance->recorder_.is_running())
+            instance->on_loader_.load()();
     }
 
     bool has_seen(abi::coarse_work kind) const { return coarse_work_ & static_cast<u32>(kind); }
@@ -215,6 +231,8 @@ private:
     std::atomic<bool> exit_handler_set_{false};
     std::atomic<u32> coarse_work_{0};
     std::atomic<void (*)() noexcept> flush_{nullptr};
+    std::atomic<void (*)() noexcept> on_loader_{nullptr};
+    load_listener load_listener_{on_library_load};
     const u64 long_call_ticks_ = 200 * recorder_.clock().rough_ticks_per_us();
     abi::row_sizes row_sizes_;
     const abi::layer_table table_ = make_table();
