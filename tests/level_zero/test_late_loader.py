@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import sys
+import tempfile
 import unittest
+from pathlib import Path
 
 import harness
 import intel
@@ -111,17 +113,22 @@ class NeverOpened(intel.Case):
         self.assertNotIn("Level Zero", result.text)
 
     @unittest.skipIf(harness.SANITIZED, "a sanitized library cannot be preloaded")
-    def test_the_watch_needs_a_gpu_and_leaves_no_file_or_executable_memory(self) -> None:
-        no_driver: staging.Files = {**NO_NODE, "/etc/OpenCL/vendors": None}
-        for files, is_watched in ((intel.render_node(), True), (no_driver, False)):
-            with staging.machine(files) as staged:
-                env: Env = {**staged, "LD_PRELOAD": f"{staged['LD_PRELOAD']}:{LIBRARY}"}
-                maps = harness.run(["cat", "/proc/self/maps"], env).stdout
-            self.assertRegex(maps, r"rw-p .*\[stack\]")
-            ours = [line for line in maps.splitlines() if "/dev/shm/gpuscope" in line]
-            self.assertEqual(len(ours), int(is_watched))
-            for line in ours:
-                self.assertRegex(line, r"rw-p .*\(deleted\)$")
+    def test_the_watch_leaves_no_file_or_executable_memory(self) -> None:
+        with staging.machine(intel.render_node()) as staged:
+            env: Env = {**staged, "LD_PRELOAD": f"{staged['LD_PRELOAD']}:{LIBRARY}"}
+            maps = harness.run(["cat", "/proc/self/maps"], env).stdout
+        self.assertRegex(maps, r"rw-p .*\[stack\]")
+        (ours,) = (line for line in maps.splitlines() if "/dev/shm/gpuscope" in line)
+        self.assertRegex(ours, r"rw-p .*\(deleted\)$")
+
+    def test_the_watch_needs_an_intel_gpu(self) -> None:
+        for files, is_watched in ((intel.render_node(), True), (NO_NODE, False)):
+            with staging.machine(files) as staged, tempfile.TemporaryDirectory() as logs:
+                harness.run(
+                    [UNLINKED], {**staged, "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": f"{logs}/ld"}
+                )
+                loaded = "".join(log.read_text() for log in Path(logs).iterdir())
+            self.assertEqual("/dev/shm/gpuscope" in loaded, is_watched)
 
 
 if __name__ == "__main__":
