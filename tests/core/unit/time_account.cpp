@@ -44,12 +44,12 @@ TEST_CASE("only the measured part of a wait counts") {
     const u64 before_reset = clock.now();
     time.reset();
     let_time_pass();
-    time.follow_pause([] { return true; });
+    time.set_paused(true);
     const u64 in_pause = clock.now();
     let_time_pass();
     const u64 still_in_pause = clock.now();
     CHECK(time.add(time_account::activity::compiling, in_pause, still_in_pause) == 0);
-    time.follow_pause([] { return false; });
+    time.set_paused(false);
     let_time_pass();
     const u64 ended = clock.now();
     const i64 counted = time.add(time_account::activity::waiting, began, ended);

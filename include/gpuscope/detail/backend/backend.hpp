@@ -88,7 +88,11 @@ public:
     /// Brings in the rest, and ends all calls to the vendor. Only the first call does anything.
     GPUSCOPE_COLD void stop(states final_state) {
         states expected = states::running;
-        if (state_.compare_exchange_strong(expected, final_state)) on_stop();
+        if (!state_.compare_exchange_strong(expected, final_state)) return;
+        // In a callback, the switch may be waiting for this very thread.
+        os::wait_until(final_state == states::detached_in_callback ? 0 : second / 2,
+                       [this] { return tracing_ != tracing::switching; });
+        on_stop();
     }
 
     /// For an exit handler that runs before the vendor's own.
@@ -97,13 +101,38 @@ public:
             {[](void* self) { static_cast<backend*>(self)->stop(states::exiting); }, this});
     }
 
-    /// A pause has lasted a while, so the vendor's tracing should go off. Work from before it must
-    /// still be collected. It comes on a thread of ours, about once a second until it returns true.
-    virtual bool suspend_tracing() { return true; }
+    /// For the service thread, which it does not hold up. Returns the time until it is due again.
+    GPUSCOPE_COLD i64 begin_switching_tracing_off() {
+        const i64 now = os::steady_ns();
+        if (!recorder_.is_used() || has_stopped()) return second;
+        if (now < next_try_ns_) return next_try_ns_ - now;
+        if (!begin_switch(tracing::off)) return second;
+        // A window's last work is usually over in a moment.
+        try_interval_ = before_ == tracing::on ? second / 16 : smaller(second, 2 * try_interval_);
+        next_try_ns_ = now + try_interval_;
+        if (!os::run_in_background(os::task_of<&backend::switch_off>(*this))) tracing_ = before_;
+        return try_interval_;
+    }
 
-    /// Undoes that, before measuring resumes. It comes on whichever thread resumes, which may be in
-    /// one of the vendor's callbacks, and never overlaps `suspend_tracing`.
-    virtual void resume_tracing() {}
+    /// Returns whether it is on. A thread of ours hands the vendor's calls to another.
+    GPUSCOPE_COLD bool switch_tracing_on() {
+        if (begin_switch(tracing::on) &&
+            !(on_own_thread && os::run_in_background(os::task_of<&backend::switch_on>(*this))))
+            switch_on();
+        return is_tracing();
+    }
+
+    /// If the vendor hangs, measuring resumes all the same, and the report says what it may lack.
+    GPUSCOPE_COLD void await_tracing() {
+        if (os::wait_until(is_stuck_ ? 0 : 2 * second, [this] { return switch_tracing_on(); }))
+            return;
+        if (!is_stuck_.exchange(true))
+            recorder_.unseen_from_now(
+                "the vendor's library took over 2 s to switch tracing off or on");
+    }
+
+    bool is_tracing() const { return tracing_ == tracing::on; }
+    bool is_used() const { return recorder_.is_used(); }
 
     /// Makes no vendor call.
     virtual backend_status status(arena& memory) = 0;
@@ -116,6 +145,15 @@ public:
 
 protected:
     ~backend() = default;
+
+    /// A pause has lasted a while, so the vendor's tracing should go off. Work from before it must
+    /// still be collected. It comes on a thread of ours, about once a second or sooner, until it
+    /// returns true.
+    virtual bool suspend_tracing() { return true; }
+
+    /// Undoes that, before measuring resumes. It comes on whichever thread resumes, which may be in
+    /// one of the vendor's callbacks, and never overlaps `suspend_tracing`.
+    virtual void resume_tracing() {}
 
     virtual void on_catch_up() = 0;
     virtual void on_stop() = 0;
@@ -132,7 +170,44 @@ protected:
     recorder& recorder_;
 
 private:
+    enum class tracing { on, switching, partly_off, off };
+
+    /// One thread at a time gets to switch.
+    GPUSCOPE_COLD bool begin_switch(tracing goal) {
+        tracing now = tracing_;
+        if (now == goal || now == tracing::switching ||
+            !tracing_.compare_exchange_strong(now, tracing::switching))
+            return false;
+        before_ = now;
+        return true;
+    }
+
+    GPUSCOPE_COLD void switch_off() {
+        tracing reached = before_;
+        if (!has_stopped() && !recorder_.wants_tracing()) {
+            reached = tracing::partly_off;
+            guarded([&] {
+                if (suspend_tracing()) reached = tracing::off;
+            });
+        }
+        tracing_ = reached;
+        // The thread that resumed meanwhile may have given up waiting.
+        if (recorder_.wants_tracing() && begin_switch(tracing::on)) switch_on();
+    }
+
+    GPUSCOPE_COLD void switch_on() {
+        if (!has_stopped()) guarded([this] { resume_tracing(); });
+        next_try_ns_ = 0;
+        tracing_ = tracing::on;
+    }
+
     std::atomic<states> state_{states::running};
+    std::atomic<tracing> tracing_{tracing::on};
+    /// What the switch that is under way began from.
+    tracing before_ = tracing::on;
+    std::atomic<i64> next_try_ns_{0};
+    i64 try_interval_ = 0;
+    std::atomic<bool> is_stuck_{false};
 };
 
 /// Paces the last wait for unfinished work. Without gpuscope, exit would have cut that work short,

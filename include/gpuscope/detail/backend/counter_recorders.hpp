@@ -15,7 +15,7 @@ public:
     GPUSCOPE_COLD maybe<size_t> choose_set(const char* symbol, u32 device,
                                            const abi::launch_shape& shape, size_t set_count,
                                            const char* obstacle) const {
-        if (of_.run_.paused()) return {};
+        if (of_.is_paused()) return {};
         const os::lock held(of_.run_.totals_mutex);
         return of_.state_.totals->by_launch.choose(of_.symbol_of(symbol), device, shape, set_count,
                                                    obstacle);

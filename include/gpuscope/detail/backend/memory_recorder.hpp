@@ -12,10 +12,11 @@ public:
 
     /// Destroying `context` frees it; 0 if it outlives every context.
     GPUSCOPE_COLD void allocated(u64 key, u64 context, u64 bytes) const {
+        scope_path& path = run_.scopes.path_of_work();
         const os::lock held(run_.totals_mutex);
         const bool is_paused = run_.paused();
-        run_.has_allocated_in_pause |= is_paused;
-        live_.add(key, context, static_cast<i64>(bytes), run_.scopes.current(), !is_paused);
+        if (is_paused) run_.has_allocated_in_pause = true;
+        live_.add(key, context, static_cast<i64>(bytes), path, !is_paused);
     }
 
     /// It now takes one more `freed` to free it.
@@ -34,8 +35,9 @@ public:
     /// Charges the host time of a call that allocates or frees.
     GPUSCOPE_COLD void end_call(abi::wait_mark began) const {
         if (run_.paused()) return;
+        scope_work& work = run_.scopes.path_of_work().work;
         const os::lock held(run_.totals_mutex);
-        run_.scopes.current().work.allocation_ticks +=
+        work.allocation_ticks +=
             static_cast<i64>(os::ticks_between(began.ticks, run_.scopes.clock().now()));
     }
 

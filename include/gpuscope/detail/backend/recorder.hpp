@@ -21,10 +21,19 @@ public:
     const os::tick_clock& clock() const { return run_.scopes.clock(); }
     /// False after `finish`, and in a forked child that is not measured.
     bool is_running() const { return run_.running(); }
-    /// In a pause or outside a window, where launches are not counted.
-    bool is_paused() const { return run_.paused(); }
+    /// In a pause or outside a window, where launches are not counted. Ask each time: the first
+    /// call tells the run that the program uses this back end.
+    bool is_paused() const {
+        notice_use();
+        return run_.paused();
+    }
+    bool is_used() const { return is_used_; }
+    /// The run is measured, or is about to be.
+    bool wants_tracing() const { return run_.windows.wants_tracing(); }
     /// The program has called cudaProfilerStart or cudaProfilerStop. Call with no lock held.
-    void profiler_requested(bool start) const { run_.listener.on_profiler_request(start); }
+    GPUSCOPE_COLD void profiler_requested(bool start) const {
+        if (is_running()) guarded([&] { run_.windows.profiler_requested(start); });
+    }
     /// The program tries GPU work while `is_running` is false.
     void note_unmeasured_work() const { run_.listener.on_unmeasured_activity(); }
     /// A signal is ending the process.
@@ -56,8 +65,8 @@ public:
     /// Call with no lock held. Returns how many launches there have been.
     GPUSCOPE_NOINLINE u64 launched(const abi::launch_event& event) {
         const u64 count =
-            add_launch(event.id, event.shape, event.queue, event.queued_ns, run_.scopes.current(),
-                       [&](scope_path* counted_in) {
+            add_launch(event.id, event.shape, event.queue, event.queued_ns,
+                       run_.scopes.path_of_launch(), [&](scope_path* counted_in) {
                            const kernel_symbol* const kernel =
                                event.symbol ? &state_.symbols.intern(event.symbol) : nullptr;
                            launch_origin& origin = state_.ledger.add(event.id, counted_in);
@@ -73,7 +82,7 @@ public:
     GPUSCOPE_ALWAYS_INLINE void launched(held_launch& launch, const abi::queue_key& queue,
                                          u64 queued_ns, scope_path* made_in) {
         add_launch(launch.record.launch_id, launch.record.shape, queue, queued_ns,
-                   made_in ? *made_in : run_.scopes.current(), [&](scope_path* counted_in) {
+                   made_in ? *made_in : run_.scopes.path_of_launch(), [&](scope_path* counted_in) {
                        return ledger_entry{state_.ledger.add(launch, counted_in), launch.kernel};
                    });
     }
@@ -112,18 +121,20 @@ public:
 
     /// Whether GPUSCOPE_FILTER lets through this launch by the calling thread.
     GPUSCOPE_COLD bool passes_filter(const char* symbol) {
-        return !run_.wanted.is_set() ||
-               run_.wanted.passes(run_.scopes.current(), symbol ? &symbol_of(symbol) : nullptr);
+        return !run_.wanted.is_set() || run_.wanted.passes(run_.scopes.path_of_work(),
+                                                           symbol ? &symbol_of(symbol) : nullptr);
     }
 
-    bool wants_sync(const char* symbol) { return options().sync && passes_filter(symbol); }
+    bool wants_sync(const char* symbol) {
+        return options().sync && !is_paused() && passes_filter(symbol);
+    }
 
     // Work that cannot be timed. Each makes `kernels` partial, with the call's name in the
     // reason, and withdraws what the report says of idle time. Call them with no lock held.
 
     /// The program has made a call that may have queued some.
     GPUSCOPE_COLD void unseen_call(text name) {
-        if (!run_.paused()) add_unseen(name, false);
+        if (!is_paused()) add_unseen(name, false);
     }
 
     /// The program has been given the address of such a function, or of an unknown one.
@@ -166,9 +177,9 @@ public:
 
     /// A copy that the calling thread has had made with no launch, and so with no times.
     GPUSCOPE_COLD void copied_untimed(const abi::work_record& record) {
-        if (run_.paused()) return;
+        if (is_paused()) return;
         if (!run_.active) run_.listener.on_activity();
-        launch_origin origin{&run_.scopes.current()};
+        launch_origin origin{&run_.scopes.path_of_work()};
         origin.sampled = true;  // no time is expected of it
         const os::lock held(run_.totals_mutex);
         state_.totals->add(record, nullptr, origin);
@@ -196,7 +207,10 @@ public:
 
     // Waits.
 
-    abi::wait_mark begin_wait() const { return {clock().now(), launch_count()}; }
+    abi::wait_mark begin_wait() const {
+        notice_use();
+        return {clock().now(), launch_count()};
+    }
 
     /// `drained` is the queue or context that the wait proved empty, or null.
     GPUSCOPE_NOINLINE void end_wait(abi::wait_mark mark, const abi::queue_key* drained) {
@@ -229,16 +243,19 @@ public:
 
     // Memory, errors and devices.
 
-    memory_recorder memory() { return {run_, state_.allocations}; }
+    memory_recorder memory() {
+        notice_use();
+        return {run_, state_.allocations};
+    }
 
     /// Call with no lock held, since the first error waits for a snapshot. Errors are kept through
     /// pauses and resets, because they explain what comes after.
     GPUSCOPE_COLD void failed(const abi::error_event& event) {
         logged_error added;
+        const scope_path& path = run_.scopes.current();
         {
             const os::lock held(state_.launches_mutex);
-            const logged_error* const entry =
-                state_.errors.add(event, run_.scopes.current(), state_.recent);
+            const logged_error* const entry = state_.errors.add(event, path, state_.recent);
             if (!entry) return;
             added = *entry;
         }
@@ -248,6 +265,7 @@ public:
     /// `uuid` is 16 bytes, or null.
     GPUSCOPE_COLD void describe_device(u32 index, text name, const unsigned char* uuid,
                                        const device_limits& limits) {
+        notice_use();
         std::string printed;
         for (int i = 0; uuid && i < 16; ++i)
             format_to(printed, "{}{:02x}", {i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]});
@@ -267,11 +285,20 @@ private:
         const kernel_symbol* kernel;
     };
 
+    void notice_use() const {
+        if (GPUSCOPE_UNLIKELY(!is_used_.load(std::memory_order_acquire))) notice_first_use();
+    }
+
+    GPUSCOPE_COLD void notice_first_use() const {
+        if (is_running()) guarded([this] { run_.windows.notice_backend(); });
+        is_used_ = true;
+    }
+
     template <class AddToLedger>
     GPUSCOPE_ALWAYS_INLINE u64 add_launch(u64 id, const abi::launch_shape& shape,
                                           const abi::queue_key& queue, u64 queued_ns,
                                           scope_path& path, AddToLedger add_to_ledger) {
-        const bool counts = GPUSCOPE_LIKELY(!run_.paused());
+        const bool counts = GPUSCOPE_LIKELY(!is_paused());
         const u32 history_id = run_.scopes.note_launch(queued_ns) && counts ? store_history() : 0;
         if (GPUSCOPE_UNLIKELY(run_.trace) && counts)
             run_.trace->add_launch(state_.name, id, queue.stream, queued_ns, clock().now());
@@ -295,7 +322,7 @@ private:
                                        i64 scope_work::*count, i64 scope_work::*total_ticks) {
         const i64 ticks = run_.time.add(spent, began.ticks, clock().now());
         if (run_.paused() && !ticks) return;
-        scope_work& work = run_.scopes.current().work;
+        scope_work& work = run_.scopes.path_of_work().work;
         const os::lock held(run_.totals_mutex);
         ++(work.*count);
         work.*total_ticks += ticks;
@@ -365,6 +392,7 @@ private:
     }
 
     run_state& run_;
+    mutable std::atomic<bool> is_used_{false};
     std::atomic<u64> launch_count_{0};
     std::atomic<u64> deliveries_{0};
     std::atomic<int> threads_waiting_{0};

@@ -1,6 +1,7 @@
 // What all back ends share: the settings, the scopes and the totals.
 //
-// Locks nest in this order: the scope timer's, `totals_mutex`, a back end's `launches_mutex`.
+// Locks nest in this order: the window gate's, `totals_mutex`, the scope timer's, a back end's
+// `launches_mutex`.
 // Launches in quick succession take only the last, so they rarely meet the thread that adds up
 // records. None is held across a vendor call. docs/architecture.md has the other locks.
 #pragma once
@@ -11,6 +12,7 @@
 #include "scopes/timer.hpp"
 #include "settings.hpp"
 #include "time_account.hpp"
+#include "windows/gate.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -27,8 +29,7 @@ struct run_listener {
     void (*on_unmeasured_activity)() = [] {};
     /// The trace has kept a thread of the program waiting for that many nanoseconds.
     void (*on_held_up)(i64) = [](i64) {};
-    /// The program has asked a vendor's profiler to start, or to stop.
-    void (*on_profiler_request)(bool start) = [](bool) {};
+    gate_listener for_windows = {};
 };
 
 class run_state {
@@ -39,34 +40,26 @@ public:
           wanted(chosen.filter),
           trace(chosen.trace ? new trace_feed{trace_queue(to.write_trace, to.on_held_up), wanted}
                              : nullptr),
-          scopes(to.on_activity, to.on_unmeasured_activity, trace) {}
-
-    GPUSCOPE_COLD void pause() {
-        scopes.pause();
-        time.follow_pause([this] { return paused(); });
+          scopes(to.on_activity, to.on_unmeasured_activity, trace) {
+        windows.watch_scope();
     }
 
-    GPUSCOPE_COLD void resume() {
-        scopes.resume();
-        time.follow_pause([this] { return paused(); });
-        const auto paths_held = scopes.lock_paths();
-        const os::lock totals_held(totals_mutex);
-        if (!has_allocated_in_pause) return;
-        has_allocated_in_pause = false;
-        for (scope_path* path = &scopes.root(); path; path = path->next_in_tree())
-            path->note_live_bytes();
-    }
+    GPUSCOPE_COLD void pause() { windows.set_paused(true); }
+    GPUSCOPE_COLD void resume() { windows.set_paused(false); }
 
     /// Host times stay as they are for good, while launches and records still count.
     GPUSCOPE_COLD void freeze() {
+        windows.end();
         scopes.freeze();
         time.end();
     }
 
     GPUSCOPE_COLD void reset() {
+        windows.reset();
         scopes.reset();
-        const auto paths_held = scopes.lock_paths();
         const os::lock totals_held(totals_mutex);
+        const auto paths_held = scopes.lock_paths();
+        ++reset_count;
         time.reset();
         if (trace) trace->restart(scopes.clock().now());
         for (backend_state* const each : backends) {
@@ -100,7 +93,8 @@ public:
 
     /// Whether no thread holds any of these locks at this moment.
     GPUSCOPE_COLD bool is_unlocked() {
-        bool unlocked = scopes.is_unlocked() && os::is_free(totals_mutex) && time.is_unlocked();
+        bool unlocked = windows.is_unlocked() && scopes.is_unlocked() &&
+                        os::is_free(totals_mutex) && time.is_unlocked();
         for (backend_state* const each : backends) unlocked &= os::is_free(each->launches_mutex);
         return unlocked;
     }
@@ -116,7 +110,7 @@ public:
     /// In a forked child of a parent without GPU figures. Allocates nothing.
     GPUSCOPE_COLD void forget_parent() {
         scopes.forget_parent();
-        new (&time) time_account(scopes.clock(), paused());
+        reset_count = 0;
         if (trace) trace->queue.forget_parent();
         active = is_cut_short = started_late = false;
         abandoned_steps = 0;
@@ -135,14 +129,24 @@ public:
     /// Null without GPUSCOPE=trace.
     trace_feed* const trace;
     scope_timer scopes;
-    time_account time{scopes.clock(), false};
+    time_account time{scopes.clock(), options.window.is_set()};
+    window_gate windows{options.window, scopes, time,
+                        os::task_of<&run_state::note_memory_from_pause>(*this),
+                        listener.for_windows};
+    std::atomic<bool> has_allocated_in_pause{false};
     /// Guards the rest, the back ends' totals, and each path's `work`.
     os::mutex totals_mutex;
-    bool has_allocated_in_pause = false;
+    i64 reset_count = 0;
     growing_list<backend_state*> backends;
     arena memory;
 
 private:
+    GPUSCOPE_COLD void note_memory_from_pause() {
+        if (!has_allocated_in_pause.exchange(false)) return;
+        const os::lock held(totals_mutex);
+        for (backend_state* const each : backends) each->allocations.count_unmeasured_in_peaks();
+    }
+
     std::atomic<std::uint8_t> disturbances_{1};
 };
 

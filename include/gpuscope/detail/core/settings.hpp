@@ -5,6 +5,7 @@
 #include "../base/arena.hpp"
 #include "../descriptors.hpp"
 #include "../platform/system.hpp"
+#include "windows/setting.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -18,6 +19,7 @@ struct raw_settings {
     text home;
     text metrics = {};
     text run_directory = {};
+    text window = {};
 };
 
 /// Every text ends in a NUL.
@@ -38,6 +40,7 @@ struct settings {
     text run_directory;
     /// 0 for no periodic snapshots.
     i64 interval_ns = 10 * second;
+    window_setting window;
     growing_list<text> filter;
     growing_list<text> metrics;
     growing_list<text> library_path;
@@ -50,19 +53,6 @@ struct settings {
 };
 
 constexpr const char* word_separators = ",;:+| \t\r\n\"'";
-
-/// Without the padding that shells, env files and Windows editors leave around a value.
-GPUSCOPE_COLD inline text unwrap(text value) {
-    const text byte_order_mark = "\xef\xbb\xbf";
-    if (starts_with(value, byte_order_mark)) value = slice(value, byte_order_mark.size());
-    return trim(value, " \t\r\n\"'");
-}
-
-GPUSCOPE_COLD inline text normalise_word(arena& memory, text word) {
-    std::string normal(word.view());
-    for (char& c : normal) c = c == '-' ? '_' : lower_case(c);
-    return memory.copy(normal);
-}
 
 GPUSCOPE_COLD inline void parse_mode(arena& memory, text value, settings& parsed) {
     text off_word;
@@ -107,29 +97,6 @@ GPUSCOPE_COLD inline void parse_mode(arena& memory, text value, settings& parsed
                       "GPUSCOPE has \"{}\" beside words that mean on, so gpuscope is on",
                       {off_word});
     }
-}
-
-/// Seconds, with a decimal point or comma and perhaps a unit. Absent when it is none of that.
-GPUSCOPE_COLD inline maybe<i64> parse_duration(text value) {
-    const size_t number_size = value.view().find_first_not_of("0123456789.,");
-    const text unit = trim(slice(value, number_size));
-    const text number = slice(value, 0, number_size);
-    const size_t point = number.view().find_first_of(".,");
-    const text whole = slice(number, 0, point);
-    const text fraction = point == npos ? text() : slice(number, point + 1);
-    const bool could_be_thousands =
-        fraction.size() == 3 && number.view()[point] == ',' && whole != "0";
-    if (could_be_thousands || whole.size() > 7 || whole.size() + fraction.size() == 0) return {};
-    if (fraction.view().find_first_of(".,") != npos) return {};
-
-    i64 scale = 0;
-    if (unit.empty() || is_one_of(unit, "s sec secs second seconds")) scale = second;
-    if (unit == "ms") scale = millisecond;
-    if (is_one_of(unit, "m min minute minutes")) scale = 60 * second;
-    if (!scale) return {};
-    i64 duration = parse_integer(whole).or_zero() * scale;
-    for (const char digit : fraction.view()) duration += (digit - '0') * (scale /= 10);
-    return duration;
 }
 
 GPUSCOPE_COLD inline void parse_interval(arena& memory, text value, settings& parsed) {
@@ -179,6 +146,11 @@ GPUSCOPE_COLD inline settings parse_settings(arena& memory, const raw_settings& 
     parsed.run_directory = memory.copy(raw.run_directory);
     parse_interval(memory, raw.interval, parsed);
     parse_metrics(memory, raw.metrics, parsed);
+    parsed.window = parse_window(memory, raw.window);
+    if (!parsed.window.fault.empty()) {
+        memory.append(parsed.warnings, "in GPUSCOPE_WINDOW, {}. Everything is measured",
+                      {parsed.window.fault});
+    }
     for (text rest = raw.filter, glob; !(glob = next_field(rest, ",;\n")).empty();) {
         if (!unwrap(glob).empty()) memory.append(parsed.filter, memory.copy(unwrap(glob)));
     }

@@ -23,15 +23,12 @@ public:
     };
 
     GPUSCOPE_COLD time_account(const os::tick_clock& clock, bool is_paused)
-        : clock_(clock), paused_since_(is_paused ? now() : never), is_whole_(!is_paused) {}
+        : clock_(clock), paused_since_(is_paused ? start_ : never), is_whole_(!is_paused) {}
 
-    /// `is_paused` is asked under the lock, so that threads which pause and resume at once end up
-    /// agreeing with it.
-    template <class IsPaused>
-    GPUSCOPE_COLD void follow_pause(IsPaused is_paused) {
+    GPUSCOPE_COLD void set_paused(bool is_paused) {
         const os::lock held(mutex_);
         const i64 time = now();
-        if (is_paused() == (paused_since_ != never) || ended_at_ != never) return;
+        if (is_paused == (paused_since_ != never) || ended_at_ != never) return;
         if (paused_since_ != never) {
             pauses_[pause_count_++ % max_pauses] = {paused_since_, time, paused_};
             paused_ += time - paused_since_;
@@ -40,6 +37,12 @@ public:
         }
         paused_since_ = paused_since_ == never ? time : never;
         is_whole_ = false;
+    }
+
+    /// That much of the present pause is to count as measured after all.
+    GPUSCOPE_COLD void add_measured(i64 ns) {
+        const os::lock held(mutex_);
+        start_ -= static_cast<i64>(static_cast<double>(ns) / clock_.ns_per_tick());
     }
 
     GPUSCOPE_COLD void reset() {

@@ -17,8 +17,8 @@ public:
     /// `statuses` go with the run's back ends, and are empty while those have not started.
     GPUSCOPE_COLD static report_values build(arena& memory, run_state& run,
                                              list<backend_status> statuses, bool complete) {
-        const auto paths_held = run.scopes.lock_paths();
         const os::lock totals_held(run.totals_mutex);
+        const auto paths_held = run.scopes.lock_paths();
         for (backend_state* const each : run.backends) each->totals->sort_timelines();
         return report_builder(memory, run, complete).read(statuses);
     }
@@ -34,6 +34,7 @@ private:
         sort_rows<kernel_order>(kernels_);
         add_scopes();
 
+        if (run_.reset_count) values_.reset_count = run_.reset_count;
         if (run_.started_late)
             note(
                 "A module used gpuscope before the runtime had started. Its scopes until then are "

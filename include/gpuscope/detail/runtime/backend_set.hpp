@@ -70,6 +70,35 @@ public:
         }
     }
 
+    /// For the service thread. Neither waits. The first returns the time until it is due again.
+    GPUSCOPE_COLD i64 suspend_tracing() {
+        i64 due_in = second;
+        for (backend* const each : used_)
+            due_in = smaller(due_in, each->begin_switching_tracing_off());
+        return due_in;
+    }
+    GPUSCOPE_COLD void prepare_tracing() {
+        for (backend* const each : used_) each->switch_tracing_on();
+    }
+
+    /// False in a signal handler, which may have interrupted the vendor's own code.
+    GPUSCOPE_COLD bool restore_tracing() {
+        for (backend* const each : used_) {
+            if (each->is_tracing()) continue;
+            if (!may_call_vendors() || os::find_interruption(true) != os::interruption::none)
+                return false;
+            each->await_tracing();
+        }
+        return true;
+    }
+
+    /// Whether the program has made a vendor's call that one of them has seen.
+    GPUSCOPE_COLD bool any_used() const {
+        bool any = false;
+        for (const backend* const each : used_) any |= each->is_used();
+        return any;
+    }
+
     /// The title of one that the program has started; null if it has started none.
     GPUSCOPE_COLD const char* started_vendor() const {
         for (size_t i = 0; i < std::size(by_descriptor_); ++i) {

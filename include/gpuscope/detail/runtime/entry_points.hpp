@@ -104,7 +104,8 @@ GPUSCOPE_COLD inline bool start_runtime() {
                            os::variable_or_empty("GPUSCOPE_LIBRARY_PATH"),
                            os::home_directory(),
                            os::variable_or_empty("GPUSCOPE_METRICS"),
-                           os::variable_or_empty("GPUSCOPE_RUN")};
+                           os::variable_or_empty("GPUSCOPE_RUN"),
+                           os::variable_or_empty("GPUSCOPE_WINDOW")};
     arena scratch;
     if (!parse_settings(scratch, raw).on || !os::claim_runtime()) return false;
     runtime::instance = new runtime(raw);

@@ -13,6 +13,7 @@
 #include "files/trace_file.hpp"
 #include "identity.hpp"
 #include "owned_report.hpp"
+#include "window_report.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -167,6 +168,7 @@ private:
     GPUSCOPE_COLD void fill(owned_report& made, bool is_complete) {
         const i64 wall_ns = os::steady_ns() - start_ns_;
         const list<backend_status> statuses = backends_.statuses(made.memory);
+        const window_gate::progress windows = run_.windows.read();
         made.rows = report_builder::build(made.memory, run_, statuses, is_complete);
         made.rows.processes = made.memory.make_list<process_row>(1);
         (*made.rows.processes.items = process_).wall_ns = wall_ns;
@@ -179,6 +181,18 @@ private:
                                "DLLs. Call gpuscope::finish() before the program ends.");
         }
         if (has_forked_) note_children(made);
+        if (options_.window.is_set()) describe_windows(made, windows);
+    }
+
+    GPUSCOPE_COLD void describe_windows(owned_report& made, window_gate::progress windows) {
+        made.rows.window = options_.window.printed;
+        // One may have opened since they were counted.
+        const bool has_measured = made.rows.measured_ns.or_zero() > 0;
+        made.rows.window_count = larger<i64>(windows.count, has_measured);
+        const bool has_news = run_.active || backends_.any_used() || !is_silent_until_active();
+        if (has_measured || !has_news) return;
+        report_closed_window(made.memory, made.rows,
+                             explain_closed_window(made.memory, run_, windows));
     }
 
     GPUSCOPE_COLD static void note_children(owned_report& made) {
@@ -216,7 +230,8 @@ private:
         // A child inherits every sign of a vendor's use but this one.
         const bool has_trouble =
             lacks_measurements(made.rows) && (!is_child_ || backends_.started_vendor());
-        if (!run_.active && is_silent_until_active() && !has_trouble) return printed;
+        const bool has_worked = run_.active || (options_.window.is_set() && backends_.any_used());
+        if (!has_worked && is_silent_until_active() && !has_trouble) return printed;
         mark_active();
         const text path = files_.save(string_view(made.json_text), number, false);
         if (options_.quiet) return printed;

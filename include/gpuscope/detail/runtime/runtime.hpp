@@ -94,7 +94,8 @@ public:
     /// Makes a call that has failed once more, with no thread of ours in the process. Returns its
     /// result, or `failure` if there is no such thread.
     GPUSCOPE_COLD int retry_without_threads(int (*call)(void*), void* argument, int failure) {
-        if (reporter_.in_forked_child() || inside_gpuscope || !run.active) return failure;
+        if (reporter_.in_forked_child() || inside_gpuscope) return failure;
+        if (!run.active && !service_.is_running()) return failure;
         const bool was_serving = service_.stop();
         guarded(os::await_end_of_own_threads);
         const int result = call(argument);
@@ -161,6 +162,7 @@ private:
         backends_.forget_parent();
         reporter_.forget_parent(*start);
         service_.forget_parent();
+        run.windows.forget_parent();
     }
 
     /// For the endings that run no exit handler. Programs choose those where little is safe, so a
@@ -274,6 +276,7 @@ private:
     }
 
     GPUSCOPE_COLD static void on_activity() {
+        guarded([] { instance->run.windows.notice_program(); });
         if (!instance->run.active.exchange(true)) guarded([] { instance->become_active(); });
     }
 
@@ -305,6 +308,18 @@ private:
             clock.now() - static_cast<u64>(static_cast<double>(ns) / clock.ns_per_tick()));
     }
 
+    GPUSCOPE_COLD static bool keep_time() {
+        if (os::find_interruption(true) == os::interruption::in_allocator) return false;
+        instance->service_.keep_time();
+        return true;
+    }
+
+    GPUSCOPE_COLD static bool restore_tracing() {
+        const bool is_restored = instance->backends_.restore_tracing();
+        if (!is_restored) instance->service_.wake();
+        return is_restored;
+    }
+
     GPUSCOPE_COLD static void write_trace(list<trace_event> events) {
         if (!instance->reporter_.write_trace(events)) instance->run.trace->queue.close();
     }
@@ -314,8 +329,13 @@ private:
 
 public:
     run_state run{options_,
-                  {on_activity, on_new_error, write_trace, run_exit_step, on_unmeasured_activity,
-                   on_held_up}};
+                  {on_activity,
+                   on_new_error,
+                   write_trace,
+                   run_exit_step,
+                   on_unmeasured_activity,
+                   on_held_up,
+                   {keep_time, restore_tracing}}};
 
 private:
     backend_set backends_{run};

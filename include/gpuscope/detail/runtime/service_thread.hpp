@@ -1,5 +1,5 @@
-// The one thread of ours that lasts. It makes every snapshot that goes to a file, flushes the
-// trace, and keeps the timers for both. It runs only while there is such work.
+// The one thread of ours that lasts. It keeps the timers of windows, snapshots and the trace, and
+// runs only while there is such work.
 //
 // Vendor calls and writes to files can hang, so it hands those to other threads, under deadlines.
 #pragma once
@@ -27,6 +27,16 @@ public:
         if (!os::run_in_background(os::task_of<&service_thread::serve>(*this)))
             state_ = states::absent;
     }
+
+    /// For windows and pauses, from now on.
+    GPUSCOPE_COLD void keep_time() {
+        keeps_time_ = true;
+        start();
+        wake();
+    }
+
+    /// Safe in a signal handler.
+    void wake() { sleep_.wake(); }
 
     /// Does not wait. Returns whether it was running.
     GPUSCOPE_COLD bool stop() {
@@ -91,15 +101,63 @@ private:
                 has_task_ = false;
             }
             if (os::is_last_thread(backends_.first_threads())) os::exit_as_last_thread();
-            is_making_snapshot_ = true;
-            const i64 next_due = do_what_is_due();
-            is_making_snapshot_ = false;
-            const bool has_timers = run_.active && (saves_periodically() || run_.trace);
-            if (!main_thread_ended_ && (!has_timers || !run_.running())) stop();
+            const i64 chores_due_in = begin_chores();
+            const i64 next_due = smaller(chores_due_in, follow_windows());
+            if (!is_needed()) {
+                stop();
+                if (is_needed()) start();  // another thread has found this one still running
+            }
             is_asleep_ = true;
             sleep_.sleep(larger<i64>(1, smaller(next_due, longest_sleep)));
             is_asleep_ = false;
         }
+    }
+
+    GPUSCOPE_COLD bool is_needed() const {
+        const bool has_timers =
+            keeps_time_ || (run_.active && (saves_periodically() || run_.trace));
+        return main_thread_ended_ || (has_timers && run_.running());
+    }
+
+    /// These two return the time until they are next due.
+    GPUSCOPE_COLD i64 follow_windows() {
+        window_gate::timing due{longest_sleep, false};
+        if (!keeps_time_ || timers_cancelled_) return due.next_in;
+        guarded([&] {
+            due = run_.windows.follow_clock();
+            if (run_.windows.wants_tracing()) return backends_.prepare_tracing();
+            if (due.may_suspend_tracing)
+                due.next_in = smaller(due.next_in, backends_.suspend_tracing());
+            // Launches outside a window may never be seen, but the process has something to report.
+            if (!run_.active && run_.options.window.is_set() && backends_.any_used())
+                os::run_in_background(
+                    {[](void* run) { static_cast<run_state*>(run)->listener.on_activity(); },
+                     &run_});
+        });
+        return due.next_in;
+    }
+
+    GPUSCOPE_COLD i64 begin_chores() {
+        if (is_making_snapshot_ || !run_.active) return longest_sleep;
+        if (served_ < requests_ || os::steady_ns() >= chores_due_) {
+            is_making_snapshot_ = true;
+            // A snapshot can take seconds, and a timed window must not wait for it.
+            const os::task chores = os::task_of<&service_thread::do_chores>(*this);
+            if (run_.options.window.is_timed() && os::run_in_background(chores))
+                return longest_sleep;
+            do_chores();
+        }
+        return chores_due_ - os::steady_ns();
+    }
+
+    GPUSCOPE_COLD void do_chores() {
+        do_what_is_due();
+        const i64 now = os::steady_ns();
+        const i64 due =
+            saves_periodically() && !timers_cancelled_ ? snapshot_due_ : now + 3600 * second;
+        chores_due_ = run_.trace ? smaller(due, now + longest_sleep) : due;
+        is_making_snapshot_ = false;
+        wake();
     }
 
     /// Most runs that are killed are killed young, so at first snapshots come more often.
@@ -109,8 +167,7 @@ private:
                         : run_.options.interval_ns;
     }
 
-    /// Returns the time until the next snapshot is due.
-    GPUSCOPE_COLD i64 do_what_is_due() {
+    GPUSCOPE_COLD void do_what_is_due() {
         const u64 requests = requests_;
         const i64 now = os::steady_ns();
         const bool is_first = !first_run_ns_;
@@ -131,8 +188,6 @@ private:
         });
         served_ = requests;
         if (traces) guarded([this] { run_.trace->queue.flush(); });
-        return saves_periodically() && !timers_cancelled_ ? snapshot_due_ - os::steady_ns()
-                                                          : longest_sleep;
     }
 
     run_state& run_;
@@ -144,6 +199,8 @@ private:
     /// 0 until the thread has first run.
     i64 first_run_ns_ = 0;
     i64 snapshot_due_ = 0;
+    std::atomic<i64> chores_due_{0};
+    std::atomic<bool> keeps_time_{false};
     std::atomic<bool> timers_cancelled_{false};
     std::atomic<bool> main_thread_ended_{false};
     /// Snapshots that other threads have asked for, and how many of those have been saved.

@@ -22,6 +22,18 @@ public:
             at->live_bytes += bytes;
             if (measured) at->note_live_bytes();
         }
+        if (measured || added->is_listed) return;
+        added->is_listed = true;
+        added->next_unmeasured = unmeasured_;
+        unmeasured_ = added;
+    }
+
+    /// Measuring has resumed, so what is still held from the pause counts towards peaks.
+    GPUSCOPE_COLD void count_unmeasured_in_peaks() {
+        for (; unmeasured_; unmeasured_ = unmeasured_->next_unmeasured) {
+            unmeasured_->is_listed = false;
+            for (scope_path* at = unmeasured_->path; at; at = at->parent) at->note_live_bytes();
+        }
     }
 
     /// It takes one more `remove` to free it.
@@ -77,6 +89,9 @@ private:
         int handles, mappings;
         allocation* next;
         allocation* next_spare;
+        /// It stays on that list when it is freed and used again.
+        allocation* next_unmeasured;
+        bool is_listed;
     };
 
     GPUSCOPE_COLD allocation* make(u64 key, i64 bytes) {
@@ -93,7 +108,8 @@ private:
         allocation& entry = *spare_;
         index_.set(key, &entry);
         spare_ = entry.next_spare;
-        return &(entry = {key, 0, bytes, nullptr, nullptr, 1, 0, entry.next, nullptr});
+        return &(entry = {key, 0, bytes, nullptr, nullptr, 1, 0, entry.next, nullptr,
+                          entry.next_unmeasured, entry.is_listed});
     }
 
     GPUSCOPE_COLD void free_if_unused(allocation& entry) {
@@ -108,6 +124,7 @@ private:
     pointer_index<allocation> index_;
     allocation* all_ = nullptr;
     allocation* spare_ = nullptr;
+    allocation* unmeasured_ = nullptr;
     bool overflowed_ = false;
 };
 
