@@ -89,6 +89,8 @@ want_all_versions() {
   for version in 1.9.9 1.21.2 1.33.1; do want_version level-zero-$version level-zero=$version; done
   want_from_debian_testing intel-driver libze1 libze-dev libze-intel-gpu1 libigc2 libigdfcl2
   want_from_debian_testing opencl-khronos khronos-opencl-icd-libopencl1 opencl-c-headers
+  want_version pytorch pytorch-cpu=2.13
+  for version in 2.22 2.32; do want_version nccl-$version nccl=$version; done
   want_version dpcpp dpcpp_impl_linux-64=2025.3
   if [[ ! -d $engine ]] && command -v npm >/dev/null; then
     npm install --silent --ignore-scripts --prefix $engine @paulirish/trace_engine@0.0.71

@@ -8,7 +8,7 @@ if(TARGET stand_in_cuda)
   target_link_libraries(cuda_program PRIVATE cuda_script test_runtime)
 
   list(APPEND unit_sources unit/calls.cpp unit/occupancy.cpp
-    abi/cupti.cpp abi/cupti_profiler.cpp abi/nvtx.cpp)
+    abi/cupti.cpp abi/cupti_profiler.cpp)
   target_include_directories(unit_tests SYSTEM PRIVATE
     ${CUDAToolkit_INCLUDE_DIRS} ${GPUSCOPE_CUPTI_INCLUDE_DIR})
   target_compile_options(unit_tests PRIVATE

@@ -1,0 +1,13 @@
+find_path(GPUSCOPE_NVTX_INCLUDE_DIR nvtx3/nvToolsExtPayload.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+if(GPUSCOPE_NVTX_INCLUDE_DIR AND TARGET stand_in_cuda)
+  add_executable(ranges_program ranges_program.cpp abi.cpp)
+  target_include_directories(ranges_program SYSTEM PRIVATE ${GPUSCOPE_NVTX_INCLUDE_DIR})
+  target_link_libraries(ranges_program PRIVATE stand_in_cuda Threads::Threads ${CMAKE_DL_LIBS})
+endif()
+gpuscope_add_suite(nvtx.ranges)
+
+if(TARGET gpuscope_command AND NOT GPUSCOPE_SANITIZE)
+  gpuscope_add_suite(nvtx.kokkos)
+  gpuscope_add_suite(nvtx.real_libraries LABELS slow)
+  gpuscope_add_suite(nvtx.hardware LABELS gpu RUN_SERIAL ON)
+endif()

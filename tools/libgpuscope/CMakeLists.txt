@@ -1,7 +1,7 @@
 if(NOT PROJECT_IS_TOP_LEVEL)
   set(only_if_linked EXCLUDE_FROM_ALL)
 endif()
-add_library(gpuscope_shared SHARED ${only_if_linked} library.cpp)
+add_library(gpuscope_shared SHARED ${only_if_linked} library.cpp ranges.cpp)
 add_library(gpuscope::shared ALIAS gpuscope_shared)
 set_target_properties(gpuscope_shared PROPERTIES
   OUTPUT_NAME gpuscope

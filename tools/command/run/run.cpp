@@ -74,6 +74,10 @@ public:
         }
         claim("NVTX_INJECTION64_PATH", library, "NVTX ranges do not become scopes");
         if (os::on_windows) return;
+        // Kokkos aborts if its old variable and its new one differ.
+        claim(os::variable_or_empty("KOKKOS_PROFILE_LIBRARY").empty() ? "KOKKOS_TOOLS_LIBS"
+                                                                      : "KOKKOS_PROFILE_LIBRARY",
+              library, "Kokkos' regions and loops do not become scopes");
         // Not every vendor has such a variable. The address sanitizer ends a program in which any
         // library is loaded before it.
         add("LD_PRELOAD", for_every_platform(library), ":");

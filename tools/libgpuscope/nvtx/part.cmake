@@ -1,2 +1,3 @@
-target_sources(gpuscope_shared PRIVATE nvtx/ranges.cpp)
-list(APPEND exports InitializeInjectionNvtx2)
+target_sources(gpuscope_shared PRIVATE
+  nvtx/injection.cpp nvtx/names.cpp nvtx/nccl.cpp nvtx/payloads.cpp)
+list(APPEND exports InitializeInjectionNvtx2 InitializeInjectionNvtxExtension)
