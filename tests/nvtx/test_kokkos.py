@@ -66,6 +66,11 @@ class Tool(building.Case):
                 script = f"{variable}=theirs.so {shell} -c 'printenv {NEW} {OLD}'"
                 self.assertEqual(run(shell, "-c", script).stdout, "theirs.so\n")
 
+    def test_a_tool_that_the_program_names_does_not_meet_ours(self) -> None:
+        for call in (f"setenv(b'{OLD}', b'theirs.so', 1)", f"putenv(entry := b'{OLD}=theirs.so')"):
+            script = f"import ctypes; c = ctypes.CDLL(None); c.{call}; print(c.getenv(b'{NEW}'))"
+            self.assertEqual(run(sys.executable, "-c", script).stdout, "0\n")
+
     def test_another_tools_calls_to_itself_reach_it(self) -> None:
         result = profile(
             sys.executable, "-c", LIKE_KOKKOS, env={NEW: build_other_tool(self.folder)}

@@ -1,13 +1,14 @@
 // `gpuscope run` names this library in KOKKOS_TOOLS_LIBS. Before 3.7, Kokkos reads only
 // KOKKOS_PROFILE_LIBRARY; later releases warn of that one, and abort if the two differ. A script
-// may set either, so each process settles them for itself as it starts.
+// or the program may set either, so each process settles them as it starts and when it sets one.
 #include <dlfcn.h>
 
+#include <cstdlib>
 #include <gpuscope/detail/descriptors.hpp>
 #include <gpuscope/detail/platform/guard.hpp>
 #include <gpuscope/detail/platform/process.hpp>
 
-#include "../library.hpp"
+#include "../interposers/interposing.hpp"
 
 namespace {
 
@@ -51,4 +52,23 @@ void settle_variables() {
 
 const bool settled = (guarded(settle_variables), true);
 
+int settle_after_setting(const char* name, int result) {
+    if (result == 0 && starts_with(name, old_variable)) guarded(settle_variables);
+    return result;
+}
+
 }  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved
+extern "C" {
+
+GPUSCOPE_EXPORT int setenv(const char* name, const char* value, int overwrites) noexcept {
+    return settle_after_setting(name, GPUSCOPE_NEXT(setenv)(name, value, overwrites));
+}
+
+GPUSCOPE_EXPORT int putenv(char* entry) noexcept {
+    return settle_after_setting(entry, GPUSCOPE_NEXT(putenv)(entry));
+}
+
+}  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
