@@ -38,6 +38,30 @@ void gpuscope_finish(void);
 char* gpuscope_snapshot_json(void);
 void gpuscope_free(char* json);
 
+/* The rest is for code that does not run as a stack: pools, generators, coroutines and tasks. */
+
+/* One call of a scope. It can be a parent, or be made current, on any thread and even once it has
+ * closed. Its members are private. */
+typedef struct gpuscope_call {
+    void* token;
+    const void* path;
+} gpuscope_call;
+
+/* As gpuscope_push, but it fills `call`, by which the scope is closed. */
+void gpuscope_open(gpuscope_call* call, const char* name);
+/* The same under `parent`, or under this thread's current scope if that is null. */
+void gpuscope_open_under(gpuscope_call* call, const char* name, const gpuscope_call* parent);
+/* The same, but on no thread: nothing belongs to it until it is made current. */
+void gpuscope_open_detached(gpuscope_call* call, const char* name, const gpuscope_call* parent);
+/* Closes any of these, in any order and on any thread. A second time, it does nothing. */
+void gpuscope_close(gpuscope_call* call);
+
+/* The scope that this thread's launches and new scopes belong to now. Closing this does nothing. */
+gpuscope_call gpuscope_current(void);
+/* Makes them belong to `call`. A scheduler calls this as it resumes a task, and with null, which
+ * undoes it, as the task is suspended. */
+void gpuscope_set_current(const gpuscope_call* call);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,10 @@
+# Python cannot load a sanitized library, so the sanitizers see only the C functions.
+add_executable(c_api_program c_api_program.cpp)
+target_link_libraries(c_api_program PRIVATE gpuscope::shared Threads::Threads)
+gpuscope_add_suite(python.c_api)
+if(NOT GPUSCOPE_SANITIZE)
+  foreach(suite scopes loading torch)
+    gpuscope_add_suite(python.${suite})
+  endforeach()
+  gpuscope_add_suite(python.wheel LABELS slow)
+endif()

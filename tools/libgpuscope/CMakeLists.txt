@@ -36,6 +36,7 @@ include(c_api/part.cmake)
 include(kokkos/part.cmake)
 include(nvtx/part.cmake)
 include(opencl/part.cmake)
+include(late_load/part.cmake)
 
 if(WIN32)
   # Without the prefix, its import library and symbols would clash with the command's.

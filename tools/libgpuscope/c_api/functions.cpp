@@ -1,4 +1,4 @@
-// The functions of <gpuscope/gpuscope.h>.
+// The functions of <gpuscope/gpuscope.h> for scopes on a stack, and for the run.
 #include <gpuscope/gpuscope.h>
 
 #include <atomic>

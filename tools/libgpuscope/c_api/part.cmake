@@ -1,4 +1,6 @@
-target_sources(gpuscope_shared PRIVATE c_api/functions.cpp)
+target_sources(gpuscope_shared PRIVATE c_api/functions.cpp c_api/tasks.cpp)
 list(APPEND exports
   gpuscope_push gpuscope_pop gpuscope_declare_work gpuscope_enabled gpuscope_pause gpuscope_resume
-  gpuscope_reset gpuscope_finish gpuscope_snapshot_json gpuscope_free)
+  gpuscope_reset gpuscope_finish gpuscope_snapshot_json gpuscope_free
+  gpuscope_open gpuscope_open_under gpuscope_open_detached gpuscope_close gpuscope_current
+  gpuscope_set_current)

@@ -1,0 +1,8 @@
+target_sources(gpuscope_shared PRIVATE late_load/join.cpp)
+list(APPEND exports gpuscope_join_interpreter)
+if(NOT WIN32)
+  target_sources(gpuscope_shared PRIVATE late_load/rebinding.cpp)
+  if(GPUSCOPE_OPENCL_INCLUDE_DIR)
+    target_sources(gpuscope_shared PRIVATE late_load/opencl.cpp)
+  endif()
+endif()
