@@ -3,6 +3,10 @@ if(GPUSCOPE_NVTX_INCLUDE_DIR AND TARGET stand_in_cuda)
   add_executable(ranges_program ranges_program.cpp abi.cpp)
   target_include_directories(ranges_program SYSTEM PRIVATE ${GPUSCOPE_NVTX_INCLUDE_DIR})
   target_link_libraries(ranges_program PRIVATE stand_in_cuda Threads::Threads ${CMAKE_DL_LIBS})
+  # Our functions have the ABI of NVIDIA's, but not their C++ types.
+  if(GPUSCOPE_SANITIZE MATCHES undefined AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
+    target_compile_options(ranges_program PRIVATE -fno-sanitize=function)
+  endif()
 endif()
 gpuscope_add_suite(nvtx.ranges)
 

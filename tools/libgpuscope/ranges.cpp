@@ -104,6 +104,19 @@ GPUSCOPE_COLD void make_own_ranges() {
 struct started_ranges {
     os::mutex mutex;
     std::unordered_map<std::uint64_t, void*>* tokens = nullptr;
+
+    void add(std::uint64_t number, void* token) {
+        const os::lock held(mutex);
+        if (!tokens) tokens = new std::unordered_map<std::uint64_t, void*>;
+        tokens->emplace(number, token);
+    }
+
+    void* take(std::uint64_t number) {
+        const os::lock held(mutex);
+        if (!tokens) return nullptr;
+        const auto found = tokens->extract(number);
+        return found ? found.mapped() : nullptr;
+    }
 } started;
 
 std::atomic<std::uint64_t> last_number{0};
@@ -133,9 +146,7 @@ std::uint64_t start(std::string_view name, unsigned options) noexcept {
     void* token = inside_gpuscope ? nullptr : enter(name, options | abi::scope_options::detached);
     if (!token) return number;
     guarded_quickly([&] {
-        const os::lock held(started.mutex);
-        if (!started.tokens) started.tokens = new std::unordered_map<std::uint64_t, void*>;
-        started.tokens->emplace(number, token);
+        started.add(number, token);
         token = nullptr;
     });
     leave(token);
@@ -145,11 +156,7 @@ std::uint64_t start(std::string_view name, unsigned options) noexcept {
 void end(std::uint64_t number) noexcept {
     if (inside_gpuscope) return;
     void* token = nullptr;
-    guarded_quickly([&] {
-        const os::lock held(started.mutex);
-        if (!started.tokens) return;
-        if (const auto found = started.tokens->extract(number)) token = found.mapped();
-    });
+    guarded_quickly([&] { token = started.take(number); });
     leave(token);
 }
 

@@ -79,6 +79,8 @@ struct section {
 struct known_sections {
     os::mutex mutex;
     std::unordered_map<uint32_t, section>* by_id = nullptr;
+
+    auto& made() { return *(by_id ? by_id : by_id = new std::unordered_map<uint32_t, section>); }
 } sections;
 
 std::atomic<uint32_t> last_section_id{0};
@@ -91,8 +93,7 @@ template <class Use>
 void with_sections(Use use) noexcept {
     guarded_quickly([&] {
         const os::lock held(sections.mutex);
-        if (!sections.by_id) sections.by_id = new std::unordered_map<uint32_t, section>;
-        use(*sections.by_id);
+        use(sections.made());
     });
 }
 

@@ -146,7 +146,7 @@ std::string read_string(uint64_t type, const void* data, size_t max_size) {
 std::string read_message(const payload& given, const field& message) {
     if (!holds(given, message)) return {};
     if (message.type == entry_type::registered_string) {
-        const auto name = read<name_handle>(given.data, message.offset);
+        const auto name = static_cast<name_handle>(read<const void*>(given.data, message.offset));
         return name ? *name : std::string();
     }
     if (message.is_pointer)
