@@ -6,7 +6,9 @@ import subprocess
 import tempfile
 import time
 import unittest
+from collections.abc import Callable
 from pathlib import Path
+from subprocess import PIPE
 
 import harness
 from harness import Json, program
@@ -48,6 +50,42 @@ class Survival(unittest.TestCase):
         with tempfile.TemporaryDirectory() as out:
             start(out, "", "abort", 0).wait()
             self.only_report(out)
+
+    def test_an_idle_process_only_touches_its_file(self) -> None:
+        def wait_for(is_so: Callable[[], object]) -> None:
+            end = time.monotonic() + 30
+            while not is_so():
+                self.assertLess(time.monotonic(), end)
+                time.sleep(0.005)
+
+        def has_served(count: int) -> bool:
+            rows = [row for report in harness.read_reports(out) for row in report["scopes"]]
+            return any((row["path"], row["calls"]) == (["serve", "request"], count) for row in rows)
+
+        with tempfile.TemporaryDirectory() as out:
+            variables = {"GPUSCOPE": "host,quiet", "GPUSCOPE_OUT": out, "GPUSCOPE_INTERVAL": "20ms"}
+            env = harness.environment(variables)
+            with subprocess.Popen(
+                [HOST, "idle"], env=env, stdin=PIPE, stdout=PIPE, bufsize=0
+            ) as host:
+                assert host.stdin
+                host.stdin.write(b"\n")
+                wait_for(lambda: has_served(1))
+                (path,) = Path(out).glob("*.json")
+                contents: dict[int, bytes] = {}
+                wait_for(
+                    lambda: contents.setdefault(path.stat().st_mtime_ns, path.read_bytes())
+                    and len(contents) == 20
+                )
+                self.assertLess(len(set(contents.values())), 6)
+                host.stdin.write(b"\n")
+                wait_for(lambda: has_served(2))
+                path.unlink()
+                wait_for(path.exists)
+                # A process that hangs shows for how long.
+                wall_ns = self.only_report(out)["processes"][0]["wall_ns"]
+                wait_for(lambda: self.only_report(out)["processes"][0]["wall_ns"] > wall_ns)
+                host.communicate()
 
     def test_kills_at_random_moments_leave_no_torn_report(self) -> None:
         moments = random.Random(1)

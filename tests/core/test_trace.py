@@ -5,9 +5,13 @@ from __future__ import annotations
 import json
 import os
 import shutil
+import signal
+import subprocess
+import time
 import unittest
 from collections import Counter
 from pathlib import Path
+from subprocess import PIPE
 
 import building
 import harness
@@ -54,7 +58,52 @@ class Trace(building.Case):
             assert_agrees(self, self.events(), result.report)
             self.assertIn(f"Trace: {self.path()}\n", result.stderr)
             tracks = {e["args"]["name"] for e in self.events() if e["ph"] == "M"}
-            self.assertLessEqual({"cuda_program", "CUDA device 0", "stream 1", "stream 3"}, tracks)
+            device = f"CUDA device 0 ({result.report['devices'][0]['name']})"
+            self.assertLessEqual({"cuda_program", device, "stream 1", "stream 3"}, tracks)
+
+    @needs_stand_ins
+    def test_waits_and_shapes(self) -> None:
+        result = self.cuda("enter name=a; launch name=k gx=7 bx=64 real_ms=30; sync; leave")
+        (scope,), (wait,) = slices(self.events(), "scope"), slices(self.events(), "wait")
+        self.assertAlmostEqual(ns(wait["dur"]) / result.scope("a")["wait_ns"], 1, delta=0.01)
+        self.assertEqual(wait["tid"], scope["tid"])
+        self.assertTrue(
+            scope["ts"] < wait["ts"] < wait["ts"] + wait["dur"] < scope["ts"] + scope["dur"]
+        )
+        (kernel,), (shape,) = work_in(self.events()), result.kernel("k")["shapes"]
+        self.assertEqual((kernel["args"]["grid"], kernel["args"]["block"]), ([7, 1, 1], [64, 1, 1]))
+        self.assertEqual(kernel["args"]["registers"], shape["registers"])
+
+    @needs_stand_ins
+    def test_the_memory_track_follows_resets_and_pauses(self) -> None:
+        self.cuda(
+            """enter name=a; malloc name=a bytes=1; malloc name=b bytes=20; reset
+            malloc name=c bytes=300; free name=a
+            pause; malloc name=d bytes=4000; free name=c; resume; free name=d"""
+        )
+        levels = [e["args"]["value"] for e in self.events() if e["ph"] == "C"]
+        self.assertEqual(levels, [21, 321, 320, 4020, 20])
+
+    def test_threads_have_their_latest_names(self) -> None:
+        harness.run([HOST, "named_threads"], self.variables())
+        names = {e["tid"]: e["args"]["name"] for e in self.events() if e["name"] == "thread_name"}
+        found = {e["name"]: names[e["tid"]] for e in slices(self.events(), "scope")}
+        self.assertEqual((found["main"], found["load"]), ("host_program", 'loader "1"'))
+
+    @unittest.skipIf(harness.SANITIZED, "too slow under a sanitizer")
+    def test_a_stop_is_not_taken_for_a_slow_disk(self) -> None:
+        env = harness.environment(self.variables(GPUSCOPE="trace,host"))
+        argv = [str(HOST), "many_scopes", "300000"]
+        with subprocess.Popen(argv, env=env, stdout=PIPE, stderr=PIPE, text=True) as host:
+            # The writer is slower than the program, which is by now waiting for it.
+            while sum(path.stat().st_size for path in self.folder.glob("*.trace.json")) < 3e6:
+                self.assertIsNone(host.poll())
+                time.sleep(0.001)
+            host.send_signal(signal.SIGSTOP)
+            time.sleep(2.1)
+            host.send_signal(signal.SIGCONT)
+            self.assertNotIn("ends early", host.communicate()[1])
+        self.assertEqual(self.path().read_text().count('"name":"many"'), 300000)
 
     @unittest.skipUnless(program("opencl_program").exists(), "needs OpenCL")
     def test_real_kernels_lie_inside_the_scope_that_waits_for_them(self) -> None:

@@ -171,6 +171,23 @@ void service(const arguments& given) {
     _exit(0);
 }
 
+/// Serves a request for each line of its input.
+void idle(const arguments&) {
+    GPUSCOPE_SCOPE("serve");
+    for (char line[8]; std::fgets(line, sizeof line, stdin);) {
+        GPUSCOPE_SCOPE("request");
+    }
+}
+
+void named_threads(const arguments&) {
+    GPUSCOPE_SCOPE("main");
+    std::thread([] {
+        GPUSCOPE_SCOPE("load");
+        pthread_setname_np(pthread_self(), "loader \"1\"");
+        sleep_ms(50);
+    }).join();
+}
+
 void recurse(int depth) {
     GPUSCOPE_SCOPE("level");
     if (depth > 1) recurse(depth - 1);
@@ -190,6 +207,8 @@ int main(int argc, char** argv) {
         {"timed", timed},
         {"footprint", footprint},
         {"named", named},
+        {"named_threads", named_threads},
+        {"idle", idle},
         {"exit_from_a_thread", exit_from_a_thread},
         {"finish_early", finish_early},
         {"plugins", plugins},

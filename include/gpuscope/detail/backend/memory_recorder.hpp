@@ -17,6 +17,7 @@ public:
         const bool is_paused = run_.paused();
         if (is_paused) run_.has_allocated_in_pause = true;
         live_.add(key, context, static_cast<i64>(bytes), path, !is_paused);
+        run_.trace_memory();
     }
 
     /// It now takes one more `freed` to free it.
@@ -46,6 +47,7 @@ private:
     GPUSCOPE_COLD void change(void (live_allocations::*how)(Keys...), Keys... keys) const {
         const os::lock held(run_.totals_mutex);
         (live_.*how)(keys...);
+        run_.trace_memory();
     }
 
     run_state& run_;

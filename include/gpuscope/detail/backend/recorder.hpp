@@ -273,6 +273,7 @@ public:
         const device_identity identity{index, run_.memory.copy(name), run_.memory.copy(printed),
                                        limits};
         run_.memory.append(state_.devices) = identity;
+        if (run_.trace) run_.trace->name_device(state_.name, index, identity.name.data());
     }
 
 private:
@@ -320,9 +321,15 @@ private:
     /// Adds the measured part of a call that has just ended to the run and to the current scope.
     GPUSCOPE_ALWAYS_INLINE void charge(time_account::activity spent, abi::wait_mark began,
                                        i64 scope_work::*count, i64 scope_work::*total_ticks) {
-        const i64 ticks = run_.time.add(spent, began.ticks, clock().now());
+        const u64 ended = clock().now();
+        const i64 ticks = run_.time.add(spent, began.ticks, ended);
         if (run_.paused() && !ticks) return;
-        scope_work& work = run_.scopes.path_of_work().work;
+        scope_path& path = run_.scopes.path_of_work();
+        if (GPUSCOPE_UNLIKELY(run_.trace)) {
+            const bool is_wait = spent == time_account::activity::waiting;
+            run_.trace->add_call(is_wait ? "wait" : "compile", path, began.ticks, ended);
+        }
+        scope_work& work = path.work;
         const os::lock held(run_.totals_mutex);
         ++(work.*count);
         work.*total_ticks += ticks;

@@ -74,6 +74,17 @@ public:
             path->work = {};
             path->work.peak_bytes = path->live_bytes;
         }
+        traced_bytes_ = 0;
+        trace_memory();
+    }
+
+    /// Call with `totals_mutex` held, whenever the program's device memory may have changed.
+    GPUSCOPE_COLD void trace_memory() {
+        static constexpr text whole_process;
+        if (!trace || paused() || scopes.root().live_bytes == traced_bytes_) return;
+        traced_bytes_ = scopes.root().live_bytes;
+        trace->add_level(whole_process, 0, "GPU memory (bytes)", static_cast<double>(traced_bytes_),
+                         scopes.clock().now());
     }
 
     bool paused() const { return scopes.paused(); }
@@ -111,7 +122,7 @@ public:
     GPUSCOPE_COLD void forget_parent() {
         scopes.forget_parent();
         reset_count = 0;
-        if (trace) trace->queue.forget_parent();
+        if (trace) trace->forget_parent();
         active = is_cut_short = started_late = false;
         abandoned_steps = 0;
     }
@@ -142,12 +153,14 @@ public:
 
 private:
     GPUSCOPE_COLD void note_memory_from_pause() {
-        if (!has_allocated_in_pause.exchange(false)) return;
+        if (!has_allocated_in_pause.exchange(false) && !trace) return;
         const os::lock held(totals_mutex);
+        trace_memory();
         for (backend_state* const each : backends) each->allocations.count_unmeasured_in_peaks();
     }
 
     std::atomic<std::uint8_t> disturbances_{1};
+    i64 traced_bytes_ = 0;
 };
 
 GPUSCOPE_END_DETAIL

@@ -48,20 +48,29 @@ public:
     /// Starts the file, or starts it again.
     GPUSCOPE_COLD void begin(u64 ticks) {
         since_ = ticks;
-        for (device* each = devices_.items; each != devices_.end(); ++each) each->lanes = {};
+        for (device* each = devices_.items; each != devices_.end(); ++each) {
+            each->lanes = {};
+            each->is_named = false;
+        }
         out_ += "[\n";
         name_track("process_name", process_.pid, 0, process_.program, "");
     }
 
     GPUSCOPE_COLD void add(const trace_event& event) {
-        if (event.kind == trace_event::kinds::launch) return remember_launch(event);
-        if (event.kind == trace_event::kinds::work) return add_work(event);
-        if (event.ticks < since_) return;
-        const i64 start = to_ns(larger(event.start_ticks, since_));
-        const i64 end = to_ns(event.ticks);
-        open_slice(event.path->name->value, "scope", process_.pid, event.thread, start,
-                   end > start ? end - start : 0);
-        out_ += '}';
+        switch (event.kind) {
+            case trace_event::kinds::scope:
+                return add_span(event, event.path->name->value, "scope");
+            case trace_event::kinds::call:
+                return add_span(event, event.data.about.label, event.data.about.label);
+            case trace_event::kinds::launch: return remember_launch(event);
+            case trace_event::kinds::work: return add_work(event);
+            case trace_event::kinds::level: return add_level(event);
+            case trace_event::kinds::thread_name:
+                return name_track("thread_name", process_.pid, event.thread,
+                                  event.data.name.letters);
+            case trace_event::kinds::device_name: return remember_name(event);
+            case trace_event::kinds::reset: return;
+        }
     }
 
     GPUSCOPE_COLD void add_notice(text words, u64 ticks) {
@@ -93,6 +102,9 @@ private:
         u32 index;
         clock_offset clock;
         growing_list<lane> lanes;
+        /// Empty until the back end has told it.
+        text model;
+        bool is_named;
     };
 
     i64 to_ns(u64 ticks) const {
@@ -119,6 +131,44 @@ private:
         json_writer(out_).string(nullptr, name);
     }
 
+    GPUSCOPE_COLD void add_span(const trace_event& event, text name, const char* category) {
+        if (event.ticks < since_) return;
+        const i64 start = to_ns(larger(event.start_ticks, since_));
+        const i64 end = to_ns(event.ticks);
+        open_slice(name, category, process_.pid, event.thread, start, larger<i64>(0, end - start));
+        out_ += '}';
+    }
+
+    GPUSCOPE_COLD void add_level(const trace_event& event) {
+        const i64 at = to_ns(event.ticks);
+        const i64 pid =
+            event.backend->empty() ? process_.pid : show(device_of(event, event.data.about.device));
+        format_to(
+            out_,
+            ",\n"
+            R"({{"ph":"C","cat":"level","name":"{}","pid":{},"tid":0,"ts":{}.{:03},"args":{{"value":{}}}}})",
+            {event.data.about.label, pid, at / 1000, at % 1000, event.data.about.value});
+    }
+
+    /// What is not known of it is left out.
+    GPUSCOPE_COLD void add_shape(const abi::launch_shape& shape) {
+        if (shape.grid[0]) {
+            format_to(out_, R"(,"{}":[{},{},{}])",
+                      {shape.block[0] ? "grid" : "work_items", shape.grid[0], shape.grid[1],
+                       shape.grid[2]});
+        }
+        if (shape.block[0])
+            format_to(out_, R"(,"block":[{},{},{}])",
+                      {shape.block[0], shape.block[1], shape.block[2]});
+        add_if_known("registers", shape.registers);
+        add_if_known("static_shared_bytes", shape.static_shared_bytes);
+        add_if_known("dynamic_shared_bytes", shape.dynamic_shared_bytes);
+    }
+
+    GPUSCOPE_COLD void add_if_known(const char* key, i64 value) {
+        if (value >= 0) format_to(out_, R"(,"{}":{})", {key, value});
+    }
+
     /// Readers join an arrow's end to the slice with its time, track and category.
     GPUSCOPE_COLD void add_arrow_end(const char* phase, i64 pid, i64 track, i64 at) {
         format_to(
@@ -131,23 +181,42 @@ private:
     GPUSCOPE_COLD launch& slot_of(const trace_event& event) {
         if (!launches_) launches_ = memory_.make_list<launch>(remembered_launches).items;
         // Ids are sparse, and a prime spreads any stride over all slots.
-        return launches_[(event.record.launch_id + mix(key_of(event.backend)) % 65536) %
+        return launches_[(event.data.record.launch_id + mix(key_of(event.backend)) % 65536) %
                          (remembered_launches - 1)];
     }
 
     GPUSCOPE_COLD void remember_launch(const trace_event& event) {
-        const abi::work_record& known = event.record;
+        const abi::work_record& known = event.data.record;
         slot_of(event) = {
             known.launch_id, event.ticks, known.queued_ns, known.stream, event.backend,
             event.thread,    false};
     }
 
-    GPUSCOPE_COLD device& device_of(const trace_event& event) {
+    GPUSCOPE_COLD device& device_of(const trace_event& event, u32 index) {
         for (device* each = devices_.items; each != devices_.end(); ++each) {
-            if (each->backend == event.backend && each->index == event.record.device_index)
-                return *each;
+            if (*each->backend == *event.backend && each->index == index) return *each;
         }
-        return memory_.append(devices_) = {event.backend, event.record.device_index, {}, {}};
+        return memory_.append(devices_) = {event.backend, index, {}, {}, {}, false};
+    }
+
+    /// A device appears with its first work or level. Returns the number of its process.
+    GPUSCOPE_COLD i64 show(device& shown) {
+        const i64 pid = first_device_pid + (&shown - devices_.items);
+        if (shown.is_named) return pid;
+        shown.is_named = true;
+        arena scratch;
+        name_track("process_name", pid, 0,
+                   scratch.format(shown.model.empty() ? "{} device {}{}" : "{} device {} ({})",
+                                  {backend_title(*shown.backend), shown.index, shown.model}));
+        return pid;
+    }
+
+    GPUSCOPE_COLD void remember_name(const trace_event& event) {
+        device& named = device_of(event, event.data.about.device);
+        named.model = event.data.about.label;
+        if (!named.is_named) return;
+        named.is_named = false;
+        show(named);
     }
 
     GPUSCOPE_COLD i64 choose_track(device& on, i64 pid, u64 stream, i64 start, i64 end) {
@@ -162,9 +231,6 @@ private:
         }
         if (on.lanes.size() == max_lanes) return max_lanes;
         arena scratch;
-        if (on.lanes.empty())
-            name_track("process_name", pid, 0,
-                       scratch.format("{} device {}", {backend_title(*on.backend), on.index}));
         memory_.append(on.lanes) = {stream, number ? number : streams + 1, end};
         const auto track = static_cast<i64>(on.lanes.size());
         name_track("thread_name", pid, track,
@@ -174,7 +240,7 @@ private:
     }
 
     GPUSCOPE_COLD void add_work(const trace_event& event) {
-        abi::work_record record = event.record;
+        abi::work_record record = event.data.record;
         launch& origin = slot_of(event);
         maybe<i64> launched;
         if (origin.backend == event.backend && origin.id == record.launch_id) {
@@ -187,8 +253,8 @@ private:
             }
             origin.shown = true;
         }
-        device& on = device_of(event);
-        const i64 pid = first_device_pid + (&on - devices_.items);
+        device& on = device_of(event, record.device_index);
+        const i64 pid = show(on);
         const i64 placed = on.clock.place(record, launched, to_ns(event.ticks));
         const i64 start = larger<i64>(placed, 0);
         const auto ns = static_cast<i64>(record.end_ns - record.start_ns);
@@ -204,6 +270,7 @@ private:
                                : R"(,"args":{{"kind":"{}","bytes":{},"scope":)",
                   {is_copy ? "copy" : "memset", record.bytes});
         json_writer(out_).string(nullptr, scratch.join(event.path->names(scratch), "/"));
+        if (event.kernel) add_shape(record.shape);
         out_ += "}}";
         if (!launched) return;
 

@@ -18,14 +18,23 @@ public:
 
     /// Sleeps a little longer each time; false once the time is up.
     GPUSCOPE_COLD bool wait() {
-        if (steady_ns() >= end_) return false;
+        const i64 now = steady_ns();
+        if (now >= end_ + stopped_ns_) return false;
         sleep_ns(pause_);
+        stopped_ns_ += larger<i64>(0, steady_ns() - now - longest_sleep);
         if (pause_ < 5 * millisecond) pause_ += pause_ / 4;
         return true;
     }
 
+    /// Time in which the process was stopped, as by Ctrl-Z or a debugger. It does not count, since
+    /// the thread that is waited for was stopped too.
+    i64 stopped_ns() const { return stopped_ns_; }
+
 private:
+    static constexpr i64 longest_sleep = 100 * millisecond;
+
     i64 end_;
+    i64 stopped_ns_ = 0;
     i64 pause_ = 20'000;
 };
 

@@ -10,6 +10,7 @@
 #include "../report/builder.hpp"
 #include "backend_set.hpp"
 #include "files/report_file.hpp"
+#include "files/snapshot_pace.hpp"
 #include "files/trace_file.hpp"
 #include "identity.hpp"
 #include "owned_report.hpp"
@@ -53,6 +54,7 @@ public:
         left_ns_ = 0;
         log_.forget_parent();
         files_.forget_parent();
+        pace_ = {};
         trace_.forget_parent();
     }
 
@@ -87,15 +89,21 @@ public:
         files_.save(content.json(), ++snapshot_count_, true);
     }
 
-    /// For the service thread.
-    GPUSCOPE_COLD void save_snapshot(maybe<i64> time_to_next) {
+    /// For the service thread. A periodic one may be left out while nothing happens.
+    GPUSCOPE_COLD void save_snapshot(maybe<i64> time_to_next, bool is_periodic) {
         const u64 number = ++snapshot_count_;
         if (has_just_left()) return;
+        bool is_written = true;
         const report content(make(false, [&](owned_report& made) {
             made.rows.processes.items->next_snapshot_ns = time_to_next;
-            write_out(made, false, true);
+            is_written =
+                pace_.admits(made.rows, os::steady_ns()) || !is_periodic || !files_.is_current();
+            if (is_written) write_out(made, false, true);
         }));
-        run_off_host_thread([this, content, number] { files_.save(content.json(), number, true); });
+        run_off_host_thread([this, content, number, is_written] {
+            if (!is_written) return files_.touch();
+            files_.save(content.json(), number, true);
+        });
     }
 
     /// Saves the last report, and prepares the summary.
@@ -264,6 +272,7 @@ private:
     report_files files_{options_.out.empty() ? text() : directory_, options_.run_directory,
                         process_, log_};
     trace_file trace_{directory_, process_, run_.scopes.clock(), log_};
+    snapshot_pace pace_;
     std::string summary_;
     std::atomic<bool> is_concluded_{false};
     os::mutex printing_;

@@ -217,7 +217,7 @@ private:
     GPUSCOPE_COLD void report_for_now() {
         const i64 end_ns = os::steady_ns();
         backends_.catch_up();
-        if (run.trace) {
+        if (run.trace && run.active) {
             run.scopes.trace_open_scopes();
             run.trace->queue.flush();
         }
@@ -257,9 +257,9 @@ private:
     }
 
     GPUSCOPE_COLD void end_trace() {
-        if (!run.active && !reporter_.is_silent_until_active())
-            run.trace->restart(0);  // an empty one
         trace_queue& queue = run.trace->queue;
+        if (!run.active && reporter_.is_silent_until_active()) return queue.close();
+        if (!run.active) run.trace->restart(0);  // an empty one
         queue.flush();
         queue.close();
         user_log& log = reporter_.log();
@@ -276,7 +276,11 @@ private:
     }
 
     GPUSCOPE_COLD static void on_activity() {
-        guarded([] { instance->run.windows.notice_program(); });
+        guarded([&run = instance->run] {
+            run.windows.notice_program();
+            // Its scope may stay open until another thread ends the program.
+            if (run.trace) run.trace->identify_thread(0);
+        });
         if (!instance->run.active.exchange(true)) guarded([] { instance->become_active(); });
     }
 

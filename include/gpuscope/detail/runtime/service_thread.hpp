@@ -183,8 +183,8 @@ private:
         guarded([&] {
             if (wants_records_.exchange(false) || is_due || traces) backends_.catch_up();
             if (!is_due && served_ >= requests) return;
-            const i64 time_to_next = larger<i64>(0, snapshot_due_ - os::steady_ns());
-            reporter_.save_snapshot(saves_periodically() ? time_to_next : maybe<i64>());
+            reporter_.save_snapshot(saves_periodically() ? interval_at(now) : maybe<i64>(),
+                                    served_ >= requests);
         });
         served_ = requests;
         if (traces) guarded([this] { run_.trace->queue.flush(); });

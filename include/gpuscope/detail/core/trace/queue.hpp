@@ -12,18 +12,43 @@
 GPUSCOPE_BEGIN_DETAIL
 
 struct trace_event {
-    enum class kinds : std::uint8_t { scope, launch, work, reset };
+    enum class kinds : std::uint8_t {
+        scope,
+        /// A call that waited or compiled.
+        call,
+        launch,
+        work,
+        /// A value that holds until the next one with its label.
+        level,
+        thread_name,
+        device_name,
+        reset
+    };
 
     kinds kind = kinds::scope;
     u32 thread = 0;
-    /// When the scope ended, the launch was made, or the record came.
+    /// When the scope or call ended, the launch was made, or the record came.
     u64 ticks = 0;
     u64 start_ticks = 0;
     const scope_path* path = nullptr;
-    /// Of a launch or of work. The record's symbol is not kept alive.
+    /// Of what concerns a device. The record's symbol is not kept alive.
     const text* backend = nullptr;
     const kernel_symbol* kernel = nullptr;
-    abi::work_record record = {};
+
+    /// The `label` lives for ever.
+    struct labelled {
+        const char* label;
+        u32 device;
+        double value;
+    };
+    union payload {
+        payload() : record() {}
+
+        abi::work_record record;
+        labelled about;
+        os::thread_name name;
+    };
+    payload data = {};
 };
 
 class trace_queue {
@@ -87,9 +112,13 @@ private:
     GPUSCOPE_COLD bool await_writer() {
         const bool may_wait = state() != states::stalled && !os::in_teardown();
         const i64 began = writing_ && !on_own_thread ? os::steady_ns() : 0;
-        if (!os::wait_until(may_wait ? longest_wait : 0, [this] { return !writing_; }))
+        os::deadline end(may_wait ? longest_wait : 0);
+        while (writing_) {
+            if (end.wait()) continue;
             close(states::stalled);
-        if (began) guarded([&] { on_held_up_(os::steady_ns() - began); });
+            break;
+        }
+        if (began) guarded([&] { on_held_up_(os::steady_ns() - began - end.stopped_ns()); });
         return !writing_ && state() != states::stalled;
     }
 

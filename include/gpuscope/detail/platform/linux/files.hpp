@@ -63,6 +63,9 @@ GPUSCOPE_COLD inline text absolute_path(arena& memory, text path) {
 inline bool make_directory(const char* path) { return ::mkdir(path, 0777) == 0; }
 inline bool replace_file(const char* from, const char* to) { return std::rename(from, to) == 0; }
 
+/// Sets the time of a file's last change to now. It makes no file.
+inline bool touch_file(const char* path) { return ::utimensat(AT_FDCWD, path, nullptr, 0) == 0; }
+
 /// Makes `content` all that follows the first `offset` bytes of a file, which is new if and only if
 /// `is_new`. Returns 0 or an errno.
 GPUSCOPE_COLD inline int write_file_from(const char* path, bool is_new, i64 offset, text content) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -82,6 +83,18 @@ private:
 };
 
 inline u32 thread_id() { return static_cast<u32>(::syscall(SYS_gettid)); }
+
+/// Ends in a NUL.
+struct thread_name {
+    char letters[16];
+};
+
+/// Of the calling thread. Safe in a signal handler.
+GPUSCOPE_COLD inline thread_name name_of_thread() {
+    thread_name name{};
+    ::prctl(PR_GET_NAME, name.letters);
+    return name;
+}
 
 inline bool on_main_thread() { return thread_id() == static_cast<u32>(::getpid()); }
 

@@ -5,6 +5,7 @@
 #include "../../base/compiler.hpp"
 
 struct _BY_HANDLE_FILE_INFORMATION;
+struct _FILETIME;
 struct _OVERLAPPED;
 struct _RTL_SRWLOCK;
 struct _SECURITY_ATTRIBUTES;
@@ -40,7 +41,9 @@ GPUSCOPE_IMPORT int SetEvent(handle);
 GPUSCOPE_IMPORT dword WaitForSingleObject(handle, dword);
 GPUSCOPE_IMPORT handle GetCurrentProcess();
 GPUSCOPE_IMPORT dword GetCurrentProcessId();
+GPUSCOPE_IMPORT handle GetCurrentThread();
 GPUSCOPE_IMPORT dword GetCurrentThreadId();
+GPUSCOPE_IMPORT void* LocalFree(void*);
 GPUSCOPE_IMPORT wchar_t* GetCommandLineW();
 GPUSCOPE_IMPORT int GetComputerNameW(wchar_t*, dword*);
 GPUSCOPE_IMPORT dword GetEnvironmentVariableA(const char*, char*, dword);
@@ -59,6 +62,8 @@ GPUSCOPE_IMPORT handle CreateFileW(const wchar_t*, dword, dword, _SECURITY_ATTRI
                                    dword, handle);
 GPUSCOPE_IMPORT dword SetFilePointer(handle, long, long*, dword);
 GPUSCOPE_IMPORT int SetEndOfFile(handle);
+GPUSCOPE_IMPORT int SetFileTime(handle, const _FILETIME*, const _FILETIME*, const _FILETIME*);
+GPUSCOPE_IMPORT void GetSystemTimeAsFileTime(_FILETIME*);
 GPUSCOPE_IMPORT int GetFileInformationByHandle(handle, _BY_HANDLE_FILE_INFORMATION*);
 GPUSCOPE_IMPORT int MoveFileExW(const wchar_t*, const wchar_t*, dword);
 GPUSCOPE_IMPORT dword GetFullPathNameW(const wchar_t*, dword, wchar_t*, wchar_t**);

@@ -126,6 +126,21 @@ GPUSCOPE_COLD inline int write_file_from(const char* path, bool is_new, i64 offs
     return error;
 }
 
+/// Sets the time of a file's last change to now. It makes no file.
+GPUSCOPE_COLD inline bool touch_file(const char* path) {
+    constexpr win32::dword to_write_attributes = 0x100, share_all = 7, open_existing = 3;
+    arena memory;
+    const win32::handle file = win32::CreateFileW(wide_path(memory, path), to_write_attributes,
+                                                  share_all, nullptr, open_existing, 0, nullptr);
+    if (reinterpret_cast<intptr_t>(file) == -1) return false;
+    win32::dword halves[2] = {};
+    auto* const now = reinterpret_cast<_FILETIME*>(halves);
+    win32::GetSystemTimeAsFileTime(now);
+    const bool is_set = win32::SetFileTime(file, nullptr, nullptr, now) != 0;
+    win32::CloseHandle(file);
+    return is_set;
+}
+
 GPUSCOPE_COLD inline void remove_file(const char* path) {
     arena memory;
     ::_wunlink(wide_path(memory, path));

@@ -21,6 +21,8 @@ struct loader_queries {
     const char* (*process_block)() = find_export<const char*()>(L"ntdll.dll", "RtlGetCurrentPeb");
     unsigned char (*is_shutting_down)() = find_export<unsigned char()>(L"ntdll.dll",
                                                                        "RtlDllShutdownInProgress");
+    long (*describe_thread)(win32::handle, wchar_t**) =
+        find_export<long(win32::handle, wchar_t**)>(L"kernelbase.dll", "GetThreadDescription");
 
     static const loader_queries& get() {
         static const loader_queries found;
@@ -87,6 +89,24 @@ private:
 };
 
 inline u32 thread_id() { return win32::GetCurrentThreadId(); }
+
+/// Ends in a NUL.
+struct thread_name {
+    char letters[64];
+};
+
+/// Of the calling thread. Empty unless the program has given it one.
+GPUSCOPE_COLD inline thread_name name_of_thread() {
+    constexpr unsigned utf8 = 65001;
+    thread_name name{};
+    wchar_t* wide = nullptr;
+    const auto describe = loader_queries::get().describe_thread;
+    if (!describe || describe(win32::GetCurrentThread(), &wide) < 0) return name;
+    // A name that is too long is cut.
+    win32::WideCharToMultiByte(utf8, 0, wide, -1, name.letters, sizeof name - 1, nullptr, nullptr);
+    win32::LocalFree(wide);
+    return name;
+}
 
 /// No call of Windows cares how many threads there are, or which came first.
 inline bool on_main_thread() { return false; }

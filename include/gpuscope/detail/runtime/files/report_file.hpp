@@ -1,6 +1,8 @@
 // This process's report on disk.
 #pragma once
 
+#include <atomic>
+
 #include "user_log.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -12,6 +14,9 @@ public:
     text directory() const { return directory_; }
     /// Empty until the first write has succeeded.
     text path() const { return path_; }
+
+    /// Whether it is there, or is not wanted.
+    GPUSCOPE_COLD bool touch() const { return directory_.empty() || os::touch_file(path_.data()); }
 
     /// Returns 0 or an errno.
     GPUSCOPE_COLD int write(const process_row& process, text content) {
@@ -62,13 +67,15 @@ public:
         const os::lock held(mutex_);
         if (number <= latest_saved_) return {};
         latest_saved_ = number;
-        if (is_snapshot && !for_run_.directory().empty()) for_run_.write(process_, json);
+        is_current_ =
+            is_snapshot && (for_run_.directory().empty() || !for_run_.write(process_, json));
         if (!is_snapshot && !for_run_.path().empty()) os::remove_file(for_run_.path().data());
         if (out_.directory().empty()) return {};
 
         arena scratch;
         int error = os::make_directories(scratch, out_.directory());
         if (!error) error = out_.write(process_, json);
+        if (error) is_current_ = false;
         if (error && !printed_error_) {
             printed_error_ = true;
             log_.write_line("cannot write the report in {} (GPUSCOPE_OUT): {}",
@@ -77,6 +84,15 @@ public:
         return error ? text() : out_.path();
     }
 
+    /// Shows a reader that the process lives, and has nothing to add.
+    GPUSCOPE_COLD void touch() {
+        const os::lock held(mutex_);
+        if (is_current_) is_current_ = out_.touch() && for_run_.touch();
+    }
+
+    /// The latest snapshot was written, and has not been found missing since.
+    bool is_current() const { return is_current_; }
+
 private:
     report_file out_;
     report_file for_run_;
@@ -84,6 +100,7 @@ private:
     user_log& log_;
     os::mutex mutex_;
     u64 latest_saved_ = 0;
+    std::atomic<bool> is_current_{false};
     bool printed_error_ = false;
 };
 
