@@ -115,11 +115,9 @@ class Headers(unittest.TestCase):
                 needs_stream = kind.treatment == "launch" and not is_32_bit
                 if kind.stream_offset != NONE or needs_stream:
                     wrong += [call] * (kind.stream_offset not in (streams or [NONE]))
+                names = ("ByteCount", "N", "Width", "Height", "size", "count", "numOps")
                 sizes = [
-                    offset
-                    for offset, type_name, name in members
-                    if type_name == "size_t"
-                    and name in ("ByteCount", "N", "Width", "Height", "size")
+                    m[0] for m in members if (m[1] == "size_t" and m[2] in names) or m[2] == "op"
                 ]
                 if kind.treatment == "launch" and not call.startswith("cuda") and not is_32_bit:
                     read = [kind.size_offset + 8 * i for i in range(kind.dimensions)]

@@ -18,6 +18,7 @@ HARMLESS = {
     "cuDevicePrimaryCtxGetState",
     "cuptiGetResultString",
     "cuptiGetTimestamp",
+    "cuptiGetGraphNodeId",
     "cuptiUnsubscribe",
     "cuptiActivityDisable",
     "cuStreamSynchronize",
@@ -86,6 +87,10 @@ class Faults(unittest.TestCase):
 
     def test_a_lost_copy_of_a_rectangle(self) -> None:
         result = run_cuda("launch; copy bytes=8 height=2; copy bytes=8 height=0; sync", "lose=2")
+        self.assertEqual(result.report["lost"], {**NOTHING_LOST, "missing": 1})
+
+    def test_a_lost_batch_of_copies(self) -> None:
+        result = run_cuda("launch; copy bytes=8 listed=1; copy bytes=0 listed=1; sync", "lose=2")
         self.assertEqual(result.report["lost"], {**NOTHING_LOST, "missing": 1})
 
     def test_records_are_fetched_before_the_last_release_of_a_context(self) -> None:

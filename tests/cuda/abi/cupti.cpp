@@ -41,6 +41,7 @@ SAME_FIELD(kernel_record, static_shared_bytes, kernel, staticSharedMemory);
 SAME_FIELD(kernel_record, dynamic_shared_bytes, kernel, dynamicSharedMemory);
 SAME_FIELD(kernel_record, correlation_id, kernel, correlationId);
 SAME_FIELD(kernel_record, name, kernel, name);
+SAME_FIELD(kernel_record, graph_node, kernel, graphNodeId);
 SAME_FIELD(kernel_record, completed, kernel, completed);
 SAME_FIELD(kernel_record, cluster[0], kernel, clusterX);
 SAME_FIELD(kernel_record, cluster[2], kernel, clusterZ);
@@ -66,6 +67,9 @@ SAME_FIELD(transfer_record, copy_kind, CUpti_ActivityMemcpyPtoP4, copyKind);
 SAME_FIELD(transfer_record, correlation_id, copy, correlationId);
 SAME_FIELD(transfer_record, correlation_id, CUpti_ActivityMemset4, correlationId);
 SAME_FIELD(peer_copy_record, correlation_id, CUpti_ActivityMemcpyPtoP4, correlationId);
+SAME_FIELD(transfer_record, graph_node, copy, graphNodeId);
+SAME_FIELD(transfer_record, graph_node, CUpti_ActivityMemset4, graphNodeId);
+SAME_FIELD(peer_copy_record, graph_node, CUpti_ActivityMemcpyPtoP4, graphNodeId);
 
 SAME_FIELD(callback_data, site, CUpti_CallbackData, callbackSite);
 SAME_FIELD(callback_data, function_name, CUpti_CallbackData, functionName);
@@ -76,7 +80,13 @@ SAME_FIELD(callback_data, context, CUpti_CallbackData, context);
 SAME_FIELD(callback_data, correlation_id, CUpti_CallbackData, correlationId);
 SAME_FIELD(resource_data, context, CUpti_ResourceData, context);
 SAME_FIELD(resource_data, stream, CUpti_ResourceData, resourceHandle.stream);
+SAME_FIELD(resource_data, graph, CUpti_ResourceData, resourceDescriptor);
+SAME_FIELD(graph_data, node, CUpti_GraphData, node);
+SAME_FIELD(graph_data, original_node, CUpti_GraphData, originalNode);
 
+SAME_VALUE(node_created, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
+SAME_VALUE(node_destroy_starting, CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING);
+SAME_VALUE(node_cloned, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
 SAME_VALUE(driver_domain, CUPTI_CB_DOMAIN_DRIVER_API);
 SAME_VALUE(runtime_domain, CUPTI_CB_DOMAIN_RUNTIME_API);
 SAME_VALUE(resource_domain, CUPTI_CB_DOMAIN_RESOURCE);
@@ -178,6 +188,7 @@ SAME_FIELD(state_data, message, CUpti_StateData, notification.message);
 #endif
 
 #if CUPTI_API_VERSION >= 130000
+SAME_VALUE(node_updated, CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED);
 SAME_VALUE(cupti_code::mig_device, CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED);
 SAME_VALUE(cupti_code::sli_device, CUPTI_ERROR_SLI_DEVICE_NOT_SUPPORTED);
 SAME_VALUE(cupti_code::wsl_device, CUPTI_ERROR_WSL_DEVICE_NOT_SUPPORTED);

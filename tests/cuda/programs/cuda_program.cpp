@@ -115,6 +115,10 @@ int transfer(const command& c) {
         rectangle.Height = c.get<size_t>("height", 0);
         return cuMemcpy2DAsync(&rectangle, c.stream());
     }
+    if (c.get("listed", false)) {
+        size_t sizes[] = {0, w.bytes};
+        return cuMemcpyBatchAsync(nullptr, nullptr, sizes, 2, nullptr, nullptr, 0, c.stream());
+    }
     const auto kind = c.get("asked_kind", cudaMemcpyDefault);
     return c.verb == "copy" ? cudaMemcpyAsync(nullptr, nullptr, w.bytes, kind, c.stream())
                             : cudaMemcpy(nullptr, nullptr, w.bytes, kind);
@@ -148,6 +152,7 @@ int hand_over_to_child() {
 thread_local auto& scopes = *new std::vector<std::unique_ptr<gpuscope::scope>>;
 std::map<std::string, void*> allocations;
 cudaGraph_t captured = nullptr;
+CUgraphExec ready = nullptr;
 
 /// The memory lives on by its mapping alone.
 int grow_pool(const command& c) {
@@ -175,9 +180,10 @@ int allocate_from_pool(const command& c) {
            cuMemAllocFromPoolAsync(&address, c.get<size_t>("bytes", 0), pool, c.stream());
 }
 
-/// Launches the planned work, or else the latest capture. No real graph comes from nowhere, so a
-/// capture goes before the first that is planned.
+/// Launches the planned work, or else the latest capture or instantiation. No real graph comes from
+/// nowhere, so a capture goes before the first that is planned.
 int launch_graph(const command& c) {
+    if (c.get("ready", false)) return cudaGraphLaunch(ready, c.stream());
     static bool has_captured = false;
     const std::vector<stand_in::work> planned = stand_in::take_plan();
     if (!planned.empty() && !std::exchange(has_captured, true)) {
@@ -200,11 +206,14 @@ int poll(const command& c) {
 /// Negative for another verb.
 int call_on_resource(const command& c) {
     CUdeviceptr address = 0;
-    CUgraphExec ready = nullptr;
     CUcontext context = nullptr;
     if (c.verb == "pool_malloc") return allocate_from_pool(c);
     if (c.verb == "managed_malloc") return cuMemAllocManaged(&address, 4, CU_MEM_ATTACH_GLOBAL);
     if (c.verb == "retain") return cuDevicePrimaryCtxRetain(&context, 0);
+    if (c.verb == "clone_graph") return cuGraphClone(&captured, captured);
+    if (c.verb == "update_graph") return cuGraphExecUpdate(ready, captured, nullptr);
+    if (c.verb == "destroy_graph") return cuGraphDestroy(captured);
+    if (c.verb == "destroy_ready") return cuGraphExecDestroy(ready);
     if (c.verb != "instantiate") return -1;
     return cuGraphInstantiateWithFlags(
         &ready, captured,
@@ -270,6 +279,23 @@ int call_cuda(const command& c) {
     stand_in::breach("no such command: " + verb);
 }
 
+void await_tracing_off(const command&) {
+    const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+    const char* const mode = std::getenv("GPUSCOPE");
+    const bool needs_callbacks = mode && std::strstr(mode, "sync");
+    while (stand_in::tool().keeps_records() ||
+           (stand_in::tool().watches_launches() && !needs_callbacks)) {
+        if (std::chrono::steady_clock::now() > end) stand_in::breach("tracing stays on");
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));  // for the rest of the switch
+}
+
+void print_tracing(const command&) {
+    std::printf("%srecords, %scallbacks\n", stand_in::tool().keeps_records() ? "" : "no ",
+                stand_in::tool().watches_launches() ? "" : "no ");
+}
+
 void perform(const command& c) {
     static const std::map<std::string, void (*)(const command&)> steps{
         {"enter",
@@ -295,6 +321,8 @@ void perform(const command& c) {
          [](const command& own) {
              stand_in::plan(work_of(own, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
          }},
+        {"await_tracing_off", await_tracing_off},
+        {"print_tracing", print_tracing},
         {"unannounced", [](const command&) { stand_in::run_unannounced(); }},
         {"refuse", [](const command& own) { stand_in::refuse_next(own.get("code", 1)); }},
         {"open_gates", [](const command&) { stand_in::open_gates(); }},

@@ -24,7 +24,8 @@ endforeach()
 file(CONFIGURE OUTPUT callback_names.inc CONTENT "${names}")
 
 gpuscope_add_stand_in(stand_in_cuda driver libcuda.so.1 nvcuda.dll
-  driver.cpp driver_names.cpp driver_resources.cpp driver_streams.cpp runtime_api.cpp settings.cpp)
+  driver.cpp driver_graphs.cpp driver_names.cpp driver_resources.cpp driver_streams.cpp
+  runtime_api.cpp settings.cpp)
 target_include_directories(stand_in_cuda SYSTEM PUBLIC
   ${CUDAToolkit_INCLUDE_DIRS} ${GPUSCOPE_CUPTI_INCLUDE_DIR})
 target_include_directories(stand_in_cuda PUBLIC . ${CMAKE_CURRENT_BINARY_DIR})

@@ -69,6 +69,7 @@ Record& write_common(std::uint8_t* at, const work& done) {
     if constexpr (!std::is_same_v<Record, CUpti_ActivityAPI>) {
         record.deviceId = done.device;
         record.streamId = done.stream;
+        record.graphNodeId = done.node_id;
     }
     return record;
 }
@@ -231,6 +232,10 @@ void check_against_oracle(std::uint8_t* data, size_t size, CUpti_Activity* from,
 
 void stand_in::install_activity_hooks() {
     tool().executed = on_executed;
+    tool().keeps_records = [] {
+        return std::any_of(std::begin(activity().enabled), std::end(activity().enabled),
+                           [](const std::atomic<bool>& is_on) { return is_on.load(); });
+    };
     tool().gives_ids = [] {
         return !has("ids_need_api_records") || activity().enabled[CUPTI_ACTIVITY_KIND_DRIVER];
     };

@@ -27,6 +27,11 @@ CUptiResult subscribe(CUptiResult injected, CUpti_SubscriberHandle* handle,
     install_activity_hooks();
     if (has("own_thread"))
         std::thread([] { std::this_thread::sleep_for(std::chrono::hours(1)); }).detach();
+    tool().watches_launches = [] {
+        return enabled[CUPTI_CB_DOMAIN_DRIVER_API][CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel] ||
+               enabled[CUPTI_CB_DOMAIN_RUNTIME_API]
+                      [CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000];
+    };
     tool().callback = [=](CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
         if (subscribed && enabled[domain][id]) callback(user, domain, id, data);
         if (domain == CUPTI_CB_DOMAIN_STATE) finalised = true;
@@ -121,6 +126,12 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
     if (handle != reinterpret_cast<CUpti_SubscriberHandle>(&subscribed) || id >= max_id)
         breach("cuptiEnableCallback got a bad argument");
     enabled[domain][id] = enable != 0;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
+    CUPTI_ENTRY(true);
+    *id = *reinterpret_cast<const uint64_t*>(node);
     return CUPTI_SUCCESS;
 }
 

@@ -136,10 +136,11 @@ CUresult driver_call(const api_call& call, const std::function<int()>& body) {
     }));
 }
 
-void announce_resource(CUpti_CallbackIdResource id, CUstream stream) {
+void announce_resource(CUpti_CallbackIdResource id, CUstream stream, CUpti_GraphData* graph) {
     CUpti_ResourceData data{};
     data.context = context_handle();
     data.resourceHandle.stream = stream;
+    data.resourceDescriptor = graph;
     call_back(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
 }
 

@@ -23,7 +23,9 @@ inline thread_local int current_device = 0;
 
 /// A function that needs an initialised driver.
 CUresult driver_call(const api_call& call, const std::function<int()>& body);
-void announce_resource(CUpti_CallbackIdResource id, CUstream stream = nullptr);
+void announce_resource(CUpti_CallbackIdResource id, CUstream stream = nullptr,
+                       CUpti_GraphData* graph = nullptr);
+void make_node(work& node);
 std::chrono::steady_clock::time_point busy_until();
 
 // Streams.
@@ -33,7 +35,7 @@ void hold(CUstream stream);
 bool is_held(const void* stream_or_event);
 bool context_is_held();
 /// False if the stream is not being captured.
-bool capture(CUstream stream, const std::vector<work>& all);
+bool capture(CUstream stream, std::vector<work> all);
 void drop_streams_of_context();
 int begin_capture(CUstream stream);
 int end_capture(CUstream stream, CUgraph* graph);

@@ -1,4 +1,5 @@
-// The stand-in for the CUDA driver: pools, managed memory, copies of rectangles, and graphs.
+// The stand-in for the CUDA driver: pools, managed memory, and copies of rectangles and batches.
+#include <algorithm>
 #include <atomic>
 
 #include "driver.hpp"
@@ -39,6 +40,10 @@ CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D* copy, CUstream stream) {
                 copy->WidthInBytes && copy->Height ? submit_planned(stream) : 0, copy, stream);
 }
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec* ready, CUgraph graph, unsigned long long flags) {
-    DRIVER_CALL(cuGraphInstantiateWithFlags, false, 0, ready, graph, flags);
+CUresult cuMemcpyBatchAsync_v2(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count,
+                               CUmemcpyAttributes* attributes, size_t* firsts,
+                               size_t attribute_count, CUstream stream) {
+    const bool moves = std::any_of(sizes, sizes + count, [](size_t size) { return size != 0; });
+    DRIVER_CALL(cuMemcpyBatchAsync_v2, false, moves ? submit_planned(stream) : 0, to, from, sizes,
+                count, attributes, firsts, attribute_count, stream);
 }

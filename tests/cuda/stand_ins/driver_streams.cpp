@@ -82,11 +82,14 @@ void open_gates() {
     streams().held.clear();
 }
 
-bool capture(CUstream stream, const std::vector<work>& all) {
-    const std::lock_guard held(streams().mutex);
-    const auto found = streams().captures.find(stream);
-    if (found == streams().captures.end()) return false;
-    found->second.insert(found->second.end(), all.begin(), all.end());
+bool capture(CUstream stream, std::vector<work> all) {
+    std::unique_lock held(streams().mutex);
+    if (!streams().captures.count(stream)) return false;
+    held.unlock();
+    for (work& node : all) make_node(node);
+    held.lock();
+    std::vector<work>& nodes = streams().captures[stream];
+    nodes.insert(nodes.end(), all.begin(), all.end());
     return true;
 }
 

@@ -59,6 +59,7 @@ struct work {
     std::chrono::milliseconds real_time{0};
 
     std::uint32_t correlation_id = 0;
+    std::uint64_t node_id = 0;
     std::chrono::steady_clock::time_point finished_at;
 };
 
@@ -110,6 +111,7 @@ struct hooks {
     std::function<void(CUpti_CallbackDomain, CUpti_CallbackId, const void*)> callback;
     std::function<void(const work&)> executed;
     std::function<std::uint64_t()> clock;
+    std::function<bool()> keeps_records, watches_launches;
     std::function<bool()> gives_ids = [] { return true; };
 };
 

@@ -34,6 +34,7 @@ TEST_CASE("sizes and shapes") {
     CHECK(offsets::mapped_handle == offsetof(cuMemMap_params, handle));
     CHECK(offsets::physical_properties == offsetof(cuMemCreate_params, prop));
     CHECK(offsets::location_type == offsetof(CUmemAllocationProp, location.type));
+    CHECK(offsets::listed_sizes == offsetof(cuMemcpyBatchAsync_v2_params, sizes));
     CHECK(offsets::copy_kind == offsetof(cudaMemcpy_v3020_params, kind));
     CHECK(offsets::pitched_height == offsetof(cuMemAllocPitch_v2_params, Height));
 }

@@ -111,6 +111,13 @@ public:
         state_.ledger.claim(launch, false);
     }
 
+    /// Launches are not reported for now, so an error's suspects must allow for them.
+    GPUSCOPE_COLD void note_unwatched_launches() {
+        const os::lock held(state_.launches_mutex);
+        state_.recent.add(~u64{0}, state_.symbols.intern("(any launch while tracing was off)"), {},
+                          {}, run_.scopes.root(), launch_count());
+    }
+
     u64 launch_count() const { return launch_count_.load(std::memory_order_relaxed); }
 
     /// The result lives for ever.
@@ -156,7 +163,9 @@ public:
     /// address is then compared with its text only once.
     u64 begin_delivery() { return ++deliveries_; }
 
-    GPUSCOPE_NOINLINE void recorded(list<abi::work_record> records, u64 delivery = 0) {
+    /// `places` may give each record a scope to go to instead of its launch's.
+    GPUSCOPE_NOINLINE void recorded(list<abi::work_record> records, u64 delivery = 0,
+                                    scope_path* const* places = nullptr) {
         const launch_origin unknown{run_.paused() ? nullptr : &run_.scopes.root()};
         add_records(records, [&](const abi::work_record& record, claimed_record& claim) {
             const launch_origin* const origin =
@@ -165,6 +174,8 @@ public:
             const bool is_kernel = record.kind == abi::work_kind::kernel;
             claim.set(record, is_kernel ? &state_.symbols.intern(symbol, delivery) : nullptr,
                       origin ? *origin : unknown);
+            scope_path* const place = places ? places[&record - records.items] : nullptr;
+            if (GPUSCOPE_UNLIKELY(place) && claim.origin.path) claim.origin.path = place;
         });
     }
 

@@ -138,6 +138,23 @@ private:
         subscription_.stop_listening();
     }
 
+    GPUSCOPE_COLD bool suspend_tracing() override {
+        if (!subscription_.listening()) return true;
+        if (!subscription_.saw_context()) return false;
+        if (!pause_seen_at_) pause_seen_at_ = os::steady_ns();
+        const auto outcome =
+            run_on_worker(os::task_of<&cuda_backend::suspend>(*this), snapshot_limit);
+        // No deadline: this thread is ours, and `resume_tracing` must not overtake the worker.
+        while (!os::wait_until(second, [this] { return !is_suspending_; })) {
+        }
+        return outcome == os::outcome::done && !awaits_records_;
+    }
+
+    GPUSCOPE_COLD void resume_tracing() override {
+        pause_seen_at_ = 0;
+        subscription_.resume();
+    }
+
     /// Exit handlers run in reverse, so this one comes before the driver's teardown. The report is
     /// printed later, after static destructors.
     GPUSCOPE_COLD void on_first_context() override {
@@ -197,6 +214,22 @@ private:
         if (subscription_.saw_cuda()) read_devices();
         about_to_call("cuptiActivityFlushAll");
         subscription_.flush(0);
+    }
+
+    /// A launch that was counted just before the pause may not have reached the driver yet, and
+    /// would then leave no record. So tracing stays on for a while if some record is still to come.
+    GPUSCOPE_COLD void suspend() {
+        if (has_stopped()) return;
+        about_to_call("cuptiActivityFlushAll");
+        subscription_.flush(0);
+        is_suspending_ = true;
+        const i64 since = pause_seen_at_;
+        const bool is_due =
+            since && (!recorder_.records().outstanding || os::steady_ns() - since > second);
+        about_to_call("cuptiActivityDisable");
+        if (is_due && !has_stopped()) guarded([this] { subscription_.suspend(); });
+        is_suspending_ = false;
+        awaits_records_ = !is_due;
     }
 
     GPUSCOPE_COLD void fetch_last() override {
@@ -306,6 +339,10 @@ private:
     const i64 time_of_day_offset_ = os::time_of_day_offset_ns();
     std::atomic<loading> loading_{loading::not_started};
     std::atomic<bool> initialised_by_program_{false};
+
+    /// When we were first asked to suspend tracing in this pause, or 0.
+    std::atomic<i64> pause_seen_at_{0};
+    std::atomic<bool> is_suspending_{false}, awaits_records_{false};
 
     arena memory_;
     bool devices_read_ = false;

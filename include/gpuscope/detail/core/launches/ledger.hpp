@@ -59,6 +59,14 @@ public:
         return &found->origin;
     }
 
+    /// Null for a launch that is left out or not known. Else `number` is set to its place among
+    /// all.
+    scope_path* path_of(u64 id, u64& number) {
+        const launch* const found = find(id);
+        number = found_number_;
+        return found ? found->origin.path : nullptr;
+    }
+
     launch_origin& add(held_launch& held, scope_path* path) {
         held.number = ++count_;
         held.origin.path = path;

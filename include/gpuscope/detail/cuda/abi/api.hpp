@@ -90,6 +90,10 @@ constexpr u32 context_destroy_starting = 2;
 constexpr u32 stream_created = 3;
 constexpr u32 stream_destroy_starting = 4;
 constexpr u32 init_finished = 5;
+constexpr u32 node_created = 13;
+constexpr u32 node_destroy_starting = 14;
+constexpr u32 node_cloned = 20;
+constexpr u32 node_updated = 22;
 constexpr u32 fatal_error = 1;
 
 constexpr u32 copy_activity = 1;
@@ -115,9 +119,15 @@ struct callback_data {
     u32 correlation_id;
 };
 
+struct graph_data {
+    void *unused_graph, *unused_original_graph;
+    void *node, *original_node;
+};
+
 struct resource_data {
     void* context;
     void* stream;
+    const void* graph;
 };
 
 struct state_data {
@@ -138,7 +148,9 @@ struct kernel_record {
     u32 correlation_id;
     u64 unused_grid_id;
     const char* name;
-    u64 unused_until_cluster[8];
+    u64 unused_until_node[4];
+    u64 graph_node;
+    u64 unused_until_cluster[3];
     u32 cluster[3];
     u32 unused_after_cluster[4];
     u32 max_active_clusters;
@@ -151,6 +163,8 @@ struct transfer_record {
     u64 bytes, start, end;
     u32 device, context, stream;
     u32 correlation_id;
+    u64 unused_until_node[2];
+    u64 graph_node;
 };
 
 /// A copy's record from CUPTI 12.8, where one can stand for a batch.
@@ -168,6 +182,8 @@ struct peer_copy_record {
     u32 device, context, stream;
     u32 unused_endpoints[4];
     u32 correlation_id;
+    u64 unused_until_node;
+    u64 graph_node;
 };
 
 struct subscriber_params {
@@ -216,6 +232,7 @@ using buffer_complete_function = void (*)(void* context, u32 stream, std::uint8_
     X(cuptiSubscribe_v2, subscribe_named, (void**, callback_function, void*, subscriber_params*)) \
     X(cuptiGetResultString, get_result_name, (int, const char**))                                 \
     X(cuptiGetTimestamp, get_timestamp, (u64*))                                                   \
+    X(cuptiGetGraphNodeId, get_node_id, (void*, u64*))                                            \
     X(cuptiGetDeviceId, get_device_of_context, (void*, u32*))
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator

@@ -50,6 +50,9 @@ enum class role : std::uint8_t {
     follow_event,
     /// Asks whether its stream, or without one its event, has finished.
     query,
+    /// cudaProfilerStart and cudaProfilerStop, which open and close manual windows.
+    start_profiler,
+    stop_profiler,
     begin_capture,
     end_capture,
     teardown,
@@ -90,6 +93,8 @@ constexpr size_t instantiation_flags = 16;
 constexpr size_t retained_device = 8;
 /// Sizes from here on are in the description of a copy that the first parameter points to.
 constexpr size_t described_size = 112;
+/// A batch of copies has a list of sizes here, and its length next.
+constexpr size_t listed_sizes = 16;
 constexpr size_t copy_kind = 24;
 constexpr size_t followed_event = 8;
 constexpr size_t batch_count = 8, batch_operations = 16, next_operation = 48;
@@ -116,6 +121,8 @@ struct alignas(8) call_kind {
     bool names_context : 1;
     /// Libraries use it to probe, so its failure is no error.
     bool is_probe : 1;
+    /// It is a batch of copies.
+    bool lists_sizes : 1;
 };
 
 constexpr bool runs_kernels(call_kind kind) {

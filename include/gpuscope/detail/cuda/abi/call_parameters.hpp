@@ -91,9 +91,19 @@ inline abi::launch_shape shape_of(call_kind kind, const callback_data& call) {
     return {{size(0), size(1), size(2)}, {size(3), size(4), size(5)}};
 }
 
+GPUSCOPE_COLD inline bool batch_moves_bytes(const callback_data& call, u64 count) {
+    const auto* const sizes = parameter<const void*>(call.params, offsets::listed_sizes);
+    for (u64 i = 0; i < count; ++i) {
+        if (parameter<u64>(sizes, 8 * i)) return true;
+    }
+    return false;
+}
+
 /// False too where the call does not show it.
 inline bool moves_bytes(call_kind kind, const callback_data& call) {
     if (!kind.dimensions) return false;
+    if (kind.lists_sizes)
+        return batch_moves_bytes(call, parameter<u64>(call.params, kind.size_offset));
     const void* const sizes = kind.size_offset < offsets::described_size
                                   ? call.params
                                   : parameter<const void*>(call.params, 0);

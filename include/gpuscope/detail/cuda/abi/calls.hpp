@@ -54,17 +54,21 @@ inline constexpr call_layout call_layouts[] = {
     {"cuMemcpy2DAsync_v2", role::transfer, 8, 112, 2},
     {"cuMemcpy3D_v2 cuMemcpy3DPeer", role::transfer, call_kind::none, 176, 3},
     {"cuMemcpy3DAsync_v2 cuMemcpy3DPeerAsync", role::transfer, 8, 176, 3},
+    // No extent in these may be 0, so any count or description of copies stands for some bytes.
+    {"cuMemcpy3DWithAttributesAsync", role::transfer, 16, 0},
+    {"cuMemcpy3DBatchAsync_v2", role::transfer, 24, 0},
+    {"cuMemcpy3DBatchAsync", role::transfer, 32, 0},
+    {"cuMemcpyBatchAsync_v2", role::transfer, 56, 24},
+    {"cuMemcpyBatchAsync", role::transfer, 64, 24},
     {"cudaMemcpy3DAsync cudaMemcpy3DPeerAsync", role::transfer, 8},
-    {"cuMemcpy3DWithAttributesAsync cudaMemcpy3DWithAttributesAsync", role::transfer, 16},
-    {"cudaMemsetAsync cuMemcpy3DBatchAsync_v2 cudaMemcpy3DBatchAsync_v13000", role::transfer, 24},
-    {"cudaMemcpyAsync cudaMemcpyWithAttributesAsync cuMemcpy3DBatchAsync cudaMemcpy3DBatchAsync",
-     role::transfer, 32},
+    {"cudaMemcpy3DWithAttributesAsync", role::transfer, 16},
+    {"cudaMemsetAsync cudaMemcpy3DBatchAsync_v13000", role::transfer, 24},
+    {"cudaMemcpyAsync cudaMemcpyWithAttributesAsync cudaMemcpy3DBatchAsync", role::transfer, 32},
     {"cudaMemcpyPeerAsync cudaMemcpyToSymbolAsync cudaMemcpyFromSymbolAsync cudaMemset2DAsync",
      role::transfer, 40},
     {"cudaMemcpyToArrayAsync cudaMemcpyFromArrayAsync", role::transfer, 48},
-    {"cudaMemcpy2DAsync cuMemcpyBatchAsync_v2 cudaMemcpyBatchAsync_v13000", role::transfer, 56},
-    {"cuMemcpyBatchAsync cudaMemcpyBatchAsync cudaMemcpy2DToArrayAsync cudaMemcpy2DFromArrayAsync "
-     "cudaMemset3DAsync",
+    {"cudaMemcpy2DAsync cudaMemcpyBatchAsync_v13000", role::transfer, 56},
+    {"cudaMemcpyBatchAsync cudaMemcpy2DToArrayAsync cudaMemcpy2DFromArrayAsync cudaMemset3DAsync",
      role::transfer, 64},
 
     {"cuStreamSynchronize cudaStreamSynchronize", role::wait, 0},
@@ -102,6 +106,8 @@ inline constexpr call_layout call_layouts[] = {
     {"cuGraphConditionalHandleCreate", role::add_condition},
     {"cuGraphInstantiateWithFlags cuGraphInstantiateWithParams", role::instantiate_graph},
 
+    {"cuProfilerStart cudaProfilerStart", role::start_profiler},
+    {"cuProfilerStop cudaProfilerStop", role::stop_profiler},
     {"cuDevicePrimaryCtxRetain", role::retain_context},
     {"cuDevicePrimaryCtxRelease", role::release_context},
     {"cuCtxDestroy cuCtxDetach cuGreenCtxDestroy cudaExecutionCtxDestroy cuDevicePrimaryCtxReset "
@@ -217,6 +223,7 @@ GPUSCOPE_COLD inline call_kind classify_call(text full_name, bool is_newer = fal
                             "cuStreamSynchronize cudaStreamSynchronize cuCtxSynchronize "
                             "cudaDeviceSynchronize cudaThreadSynchronize");
     kind.names_context = full_name == "cuCtxSynchronize_v2";
+    kind.lists_sizes = name == "cuMemcpyBatchAsync";
     kind.per_thread = contains(full_name, "_pt");
     kind.is_probe = role_of_unlisted(name) == role::ignored && !is_launch(kind);
     const bool is_unknown = is_newer && kind.does <= role::plain && kind.timed == timing::none;

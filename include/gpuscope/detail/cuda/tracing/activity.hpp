@@ -7,6 +7,7 @@
 
 #include "../../backend/recorder.hpp"
 #include "../abi/api.hpp"
+#include "../objects/graph_scopes.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 namespace cuda {
@@ -72,6 +73,13 @@ inline bool translate_record(const u32* raw, abi::work_record& work) {
     work.pageable =
         (transfer.source_kind == pageable_memory) != (transfer.target_kind == pageable_memory);
     return true;
+}
+
+/// For a record that `translate_record` takes; 0 outside a graph.
+inline u64 graph_node_of(const u32* raw) {
+    if (*raw == kernel_activity) return reinterpret_cast<const kernel_record*>(raw)->graph_node;
+    return *raw == peer_copy_activity ? reinterpret_cast<const peer_copy_record*>(raw)->graph_node
+                                      : reinterpret_cast<const transfer_record*>(raw)->graph_node;
 }
 
 /// Any tool in the process can replace CUPTI's buffer callbacks. So a buffer that comes back may be
@@ -151,13 +159,14 @@ private:
 
 /// Returns CUPTI's code if it could not walk the buffer to its end.
 GPUSCOPE_NOINLINE inline int fold_records(const cupti_api& cupti, u32 api_version,
-                                          recorder& recorder, std::uint8_t* buffer,
-                                          size_t valid_size) {
+                                          recorder& recorder, graph_scopes& graphs,
+                                          std::uint8_t* buffer, size_t valid_size) {
     const u32* raw = nullptr;
     int code = cupti_code::success;
     const u64 now = cupti.now();
     const u64 delivery = recorder.begin_delivery();
     abi::work_record batch[recorder::best_batch_size];
+    scope_path* places[recorder::best_batch_size];
     size_t count = 0;
     while (valid_size &&
            (code = cupti.next_record(buffer, valid_size, &raw)) == cupti_code::success) {
@@ -168,14 +177,16 @@ GPUSCOPE_NOINLINE inline int fold_records(const cupti_api& cupti, u32 api_versio
             recorder.unseen_from_now("kernels that a kernel launched ran on after its end");
         if (*raw == copy_activity && api_version >= counted_copy_record::first_api_version)
             work.count = reinterpret_cast<const counted_copy_record*>(raw)->count;
+        const u64 node = GPUSCOPE_UNLIKELY(graphs.any()) ? graph_node_of(raw) : 0;
+        places[count] = node ? graphs.place(node, work.launch_id) : nullptr;
         // The range profiler puts a kernel of its own after each one that it samples.
         const bool is_profilers =
             recorder.options().counters && work.symbol && std::strcmp(work.symbol, "WaitNs") == 0;
         if (is_profilers || ++count < recorder::best_batch_size) continue;
-        recorder.recorded({batch, count}, delivery);
+        recorder.recorded({batch, count}, delivery, places);
         count = 0;
     }
-    recorder.recorded({batch, count}, delivery);
+    recorder.recorded({batch, count}, delivery, places);
     // An incomplete record, as a forced flush may give, ends a buffer too. Up to 12.2, CUPTI has no
     // code for that. Its launch is counted as missing.
     const bool is_end = code == cupti_code::max_limit_reached || code == cupti_code::invalid_kind ||

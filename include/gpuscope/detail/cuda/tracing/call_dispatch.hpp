@@ -8,10 +8,10 @@
 #include "../../backend/recorder.hpp"
 #include "../../base/kernel_names.hpp"
 #include "../counters/sampler.hpp"
+#include "../objects/stream_tracker.hpp"
 #include "allocation_calls.hpp"
 #include "call_timer.hpp"
-#include "routine_failures.hpp"
-#include "stream_tracker.hpp"
+#include "failures.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 namespace cuda {
@@ -36,7 +36,10 @@ public:
     /// Returns the number of launches so far if this call is one, else 0.
     GPUSCOPE_ALWAYS_INLINE u64 enter(call_kind kind, const callback_data& call) {
         thread_state& thread = this_thread;
+        if (GPUSCOPE_UNLIKELY(thread.switches != switches_.load(std::memory_order_relaxed)))
+            forget_unfinished_call(call);
         if (thread.depth++ == 0) {
+            thread.call_id = call.correlation_id;
             thread.has_launch = false;
             thread.times.call = {};
         }
@@ -73,11 +76,14 @@ public:
         if (thread.has_launch && (code != 0 || !thread.record_is_certain))
             end_uncertain_launch(kind, call, code);
         if (code != 0) {
-            failed(kind, call, code);
+            failures_.call_failed(kind, call, code, thread.has_launch);
         } else if (recorder_.options().sync && runs_kernels(kind)) {
             synchronise(kind, call);
         }
     }
+
+    /// Callbacks have been switched on or off, so a call in progress may lack one of its two.
+    void note_switch() { ++switches_; }
 
     /// Whether the calling thread's launch is running under the profiler.
     static bool is_sampling() { return this_thread.is_sampling; }
@@ -101,6 +107,9 @@ public:
     /// Ends the calling thread's sample without reading it, because gpuscope has stopped meanwhile.
     void abandon_sample() { close_sample(nullptr, {}, false); }
 
+    /// Counters or `sync` were asked for.
+    bool may_wait() const { return may_wait_; }
+
     stream_tracker& streams() { return streams_; }
 
     /// The program has waited for a whole context since its last launch.
@@ -109,18 +118,18 @@ public:
     GPUSCOPE_COLD void context_destroyed(const void* context) {
         recorder_.memory().context_destroyed(key_of(context));
         streams_.context_destroyed(key_of(context));
-        u64 faulted = key_of(context);
-        faulted_context_.compare_exchange_strong(faulted, no_context);
+        failures_.context_destroyed(key_of(context));
     }
 
-    /// After a fault, CUPTI never finishes the records that it still holds.
-    bool saw_fault() const { return saw_fault_; }
+    bool saw_fault() const { return failures_.saw_fault(); }
 
     list<counter_facts> counter_outcomes(arena& memory) { return sampler_.facts(memory); }
 
 private:
     struct thread_state {
         u32 depth;
+        /// The outermost call's correlation id, and `switches_` as it was before that call.
+        u32 call_id, switches;
         /// The depths of the calls that are being timed, or 0. One that waits may load code first.
         u32 timed_depth, load_depth;
         abi::wait_mark timed_call, load;
@@ -134,23 +143,32 @@ private:
         bool has_launch;
         /// It leaves a record if it runs, and it is sure to run.
         bool has_work, record_is_certain;
-        bool is_sampling;
+        bool is_sampling, is_waiting;
         bool clock_jumped;
         u64 last_queued_ns;
         abi::wait_mark allocation_call, query;
-        /// What a refused launch left for cudaGetLastError to return.
-        int launch_error;
     };
 
-    static constexpr u64 no_context = 1;
     static inline thread_local thread_state this_thread{};
+
+    GPUSCOPE_COLD void forget_unfinished_call(const callback_data& call) {
+        thread_state& thread = this_thread;
+        if (thread.depth && thread.call_id == call.correlation_id) return;  // it goes on
+        if (thread.is_waiting) recorder_.note_waiting(false);
+        if (thread.holding_depth) streams_.end_holding_call({}, false);
+        thread.depth = thread.timed_depth = thread.load_depth = thread.holding_depth = 0;
+        thread.capture_depth = thread.unseen_depth = 0;
+        thread.is_waiting = false;
+        thread.switches = switches_;
+    }
 
     GPUSCOPE_NOINLINE void begin_timing(call_kind kind, const callback_data& call) {
         thread_state& thread = this_thread;
         if (kind.timed >= timing::load) return begin_load(kind.timed);
         if (thread.timed_depth || (kind.does == role::transfer && stays_on_device(call))) return;
         thread.timed_depth = thread.depth;
-        if (kind.timed != timing::allocation) recorder_.note_waiting(true);
+        thread.is_waiting = kind.timed != timing::allocation;
+        if (thread.is_waiting) recorder_.note_waiting(true);
         if (kind.timed == timing::possible_wait) {
             thread.times.call.may_block = thread.times.call.is_watched = true;
             return;
@@ -181,6 +199,7 @@ private:
         if (thread.timed_depth != depth) return;
         thread.timed_depth = 0;
         if (kind.timed == timing::allocation) return timer_.end_allocation(thread.timed_call);
+        thread.is_waiting = false;
         recorder_.note_waiting(false);
         if (kind.timed == timing::wait) end_wait(kind, call, code);
         if (kind.timed == timing::release && thread.timed_call.launches != drained_launches_)
@@ -260,7 +279,7 @@ private:
         if (this_thread.holding_depth) obstacle = "a collective could hang under the profiler";
         if (is_elsewhere) obstacle = "launched on a stream of another context than the current one";
         if (kind.does == role::shapeless_kernel) obstacle = "the launch call gives no shape";
-        if (saw_fault_) obstacle = "the device had faulted";
+        if (saw_fault()) obstacle = "the device had faulted";
         guarded([&] {
             this_thread.is_sampling =
                 sampler_.begin({context, symbol_of(kind, call), shape_of(kind, call), obstacle});
@@ -298,7 +317,7 @@ private:
             if (thread.depth == 1) thread.query = recorder_.begin_wait();
         } else if (kind.does == role::begin_capture && !thread.capture_depth) {
             thread.capture_depth = thread.depth;
-            streams_.begin_capture(queue_of(kind, call));
+            streams_.begin_capture(queue_of(kind, call), graph_recorder(recorder_).scope_of_work());
         }
     }
 
@@ -326,6 +345,8 @@ private:
         } else if (code == 0 && kind.does == role::instantiate_graph) {
             if (allows_device_launch(call))
                 recorder_.unseen_from_now("the program made a graph that kernels may launch");
+        } else if (kind.does == role::start_profiler || kind.does == role::stop_profiler) {
+            if (thread.depth == 0) recorder_.profiler_requested(kind.does == role::start_profiler);
         } else if (code == 0 && kind.does == role::retain_context) {
             ++retains_of(call, offsets::retained_device);
         } else if (code == 0 && kind.does == role::record_event) {
@@ -348,37 +369,6 @@ private:
         return kind.stream_offset != call_kind::none && may_be_captured(kind, call);
     }
 
-    const char* name_of(int code) const { return vendor_.driver_failure({}, code).detail.data(); }
-
-    /// Whether this is the first sight of that fault in that context.
-    bool is_new_fault(const void* context, int code) {
-        saw_fault_ = true;
-        const bool is_new_code = fault_code_.exchange(code) != code;
-        return faulted_context_.exchange(key_of(context)) != key_of(context) || is_new_code;
-    }
-
-    GPUSCOPE_COLD void failed(call_kind kind, const callback_data& call, int code) {
-        thread_state& thread = this_thread;
-        if (is_routine_failure(kind, call, code)) return;
-        const std::string name(base_name(call.function_name).view());
-        abi::error_event event{name.c_str(), code, name_of(code), abi::error_kind::refused,
-                               queue_of(kind, call)};
-        if (is_device_fault(code)) {
-            event.kind = is_new_fault(call.context, code) ? abi::error_kind::fault
-                                                          : abi::error_kind::inherited;
-            if (thread.has_launch) recorder_.refused(call.correlation_id);
-        } else if (kind.does == role::last_error) {
-            // Any other code repeats a failure that its own call reported, or a harmless probe.
-            if (code != thread.launch_error) return;
-            event.kind = abi::error_kind::inherited;
-        } else {
-            thread.launch_error = runs_kernels(kind) ? code : 0;
-            event.has_launch = thread.has_launch;
-            event.launch_id = call.correlation_id;
-        }
-        recorder_.failed(event);
-    }
-
     /// GPUSCOPE=sync. The driver's call leaves the runtime's last error alone, so the program meets
     /// a fault at its next call, as it could have anyway.
     GPUSCOPE_COLD void synchronise(call_kind kind, const callback_data& call) {
@@ -392,11 +382,7 @@ private:
         const int code = vendor_.driver.synchronize_stream(reinterpret_cast<void*>(stream));
         streams_.end_own_wait();
 
-        if (code == 0) recorder_.end_own_wait(mark, queue);
-        if (!is_device_fault(code) || !is_new_fault(call.context, code)) return;
-        const std::string name(base_name(call.function_name).view());
-        recorder_.failed({name.c_str(), code, name_of(code), abi::error_kind::fault, queue, true,
-                          call.correlation_id});
+        code ? failures_.sync_failed(kind, call, code) : recorder_.end_own_wait(mark, queue);
     }
 
     const libraries& vendor_;
@@ -406,9 +392,8 @@ private:
     allocation_calls allocations_{recorder_};
     const bool may_wait_ = recorder_.options().counters || recorder_.options().sync;
     std::atomic<u64> drained_launches_{0};
-    std::atomic<u64> faulted_context_{no_context};
-    std::atomic<int> fault_code_{0};
-    std::atomic<bool> saw_fault_{false};
+    std::atomic<u32> switches_{0};
+    failure_watch failures_{vendor_, recorder_};
     /// Of each device's primary context.
     std::atomic<int> retains_[64] = {};
     call_timer timer_{vendor_.cupti, recorder_};

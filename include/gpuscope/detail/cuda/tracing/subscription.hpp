@@ -7,6 +7,7 @@
 #include "../../backend/backend.hpp"
 #include "activity.hpp"
 #include "call_dispatch.hpp"
+#include "call_table.hpp"
 #include "other_tools.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -48,8 +49,7 @@ public:
                                 vendor_.driver.get_device_count(&devices) == 0;
         other_tool_ = find_earlier_tool(vendor_, cuda_is_up);
         watches_cooperative_ = vendor_.facts.cupti_api_version < 130000;
-        classify_calls(driver_domain);
-        classify_calls(runtime_domain);
+        check("cuptiGetCallbackName", table_.classify(cupti_));
         const bool ready = other_tool_ == other_tool_sign::none &&
                            check("cuptiActivityRegisterCallbacks",
                                  cupti_.register_buffers(on_request, on_complete)) &&
@@ -58,12 +58,14 @@ public:
                            enable(resource_domain, context_destroy_starting) &&
                            enable(resource_domain, stream_created) &&
                            enable(resource_domain, stream_destroy_starting) &&
-                           enable_calls(driver_domain) && enable_calls(runtime_domain);
+                           enable_calls(call_table::selection::all, true);
         if (!ready) {
             cupti_.unsubscribe(subscriber_);
             return;
         }
         cupti_.enable_callback(1, subscriber_, state_domain, fatal_error);  // only from 12.2
+        for (const u32 id : {node_created, node_destroy_starting, node_cloned, node_updated})
+            cupti_.enable_callback(cupti_.get_node_id != nullptr, subscriber_, resource_domain, id);
         state_ = states::listening;
         if (inside_init || cuda_is_up) begin_tracing();
     }
@@ -103,13 +105,31 @@ public:
 
     /// Frees the program from the cost of tracing.
     GPUSCOPE_COLD void disable_tracing() {
-        // In CUPTI 13.0.0, switching kernel tracing off can deadlock. And it is on for all tools
-        // or for none.
-        if (is_finalised() || !tracing_ || vendor_.facts.cupti_api_version == 130000 ||
-            other_tool_ != other_tool_sign::none)
-            return;
+        if (!may_disable_tracing()) return;
         for (const u32 kind : traced_kinds) cupti_.disable_activity(kind);
         if (asked_for_ids_) cupti_.disable_activity(driver_activity);
+    }
+
+    /// The same for a pause. Waits, allocations and captures are still followed.
+    GPUSCOPE_COLD void suspend() {
+        if (is_suspended_ || !listening() || !may_disable_tracing() || is_pytorch_profiling())
+            return;
+        is_suspended_ = true;
+        for (const u32 kind : traced_kinds) cupti_.disable_activity(kind);
+        // Before a wait of ours, we must know of every launch that may hold a stream up.
+        if (calls_.may_wait()) return;
+        enable_calls(call_table::selection::per_launch, false);
+        recorder_.note_unwatched_launches();
+    }
+
+    /// Returns whether tracing had been off.
+    GPUSCOPE_COLD bool resume() {
+        if (!is_suspended_.exchange(false) || !listening()) return false;
+        enable_calls(call_table::selection::per_launch, true);
+        if (!calls_.may_wait()) recorder_.note_unwatched_launches();
+        // The next launch gives way to it.
+        if (!is_pytorch_profiling()) enable_tracing();
+        return true;
     }
 
     /// Frees the subscription for another profiler, unless a sample needs a callback to end.
@@ -142,7 +162,6 @@ private:
     /// How far the program has got with CUDA.
     enum class progress { none, initialised, has_context };
 
-    static constexpr u32 max_call_id = 1536;
     static constexpr u32 traced_kinds[] = {kernel_activity, copy_activity, peer_copy_activity,
                                            memset_activity};
     /// CUPTI hands over only full buffers, so an idle thread's records would fall far behind.
@@ -152,6 +171,15 @@ private:
     static inline subscription* instance = nullptr;
 
     bool is_finalised() const { return state_ == states::finalised; }
+
+    /// In CUPTI 13.0.0, switching kernel tracing off can deadlock. And it is on for all tools or
+    /// for none.
+    bool may_disable_tracing() const {
+        return !is_finalised() && tracing_ && vendor_.facts.cupti_api_version != 130000 &&
+               other_tool_ == other_tool_sign::none;
+    }
+
+    bool is_pytorch_profiling() const { return has_foreign_clock(cupti_) && has_pytorch(); }
 
     /// How long work that is still running is waited for.
     GPUSCOPE_COLD i64 limit_for_unfinished_work(bool program_runs_on) {
@@ -193,40 +221,24 @@ private:
         return false;
     }
 
-    GPUSCOPE_COLD void classify_calls(u32 domain) {
-        int last_code = cupti_code::success;
-        bool named_any = false;
-        for (u32 id = 1; id < max_call_id; ++id) {
-            const char* name = nullptr;
-            last_code = cupti_.get_callback_name(domain, id, &name);
-            if (last_code != cupti_code::success || !name) continue;
-            kinds_[domain - 1][id] = classify_call(name, is_newer_call(domain, id));
-            named_any = true;
-        }
-        if (!named_any) check("cuptiGetCallbackName", last_code);
-    }
-
     GPUSCOPE_COLD bool enable(u32 domain, u32 id) {
         return check("cuptiEnableCallback", cupti_.enable_callback(1, subscriber_, domain, id));
     }
 
-    GPUSCOPE_COLD bool enable_calls(u32 domain) {
-        for (u32 id = 1; id < max_call_id; ++id) {
-            const role does = kinds_[domain - 1][id].does;
-            if (does == role::plain) {
-                cupti_.enable_callback(1, subscriber_, domain, id);  // no record depends on it
-            } else if (does != role::ignored && !enable(domain, id)) {
-                return false;
-            }
-        }
-        return true;
+    GPUSCOPE_COLD bool enable_calls(call_table::selection which, bool on) {
+        const int code = table_.enable(cupti_, subscriber_, which, on);
+        calls_.note_switch();
+        return check("cuptiEnableCallback", code);
     }
 
     /// Call once the program has initialised CUDA, and not before. A child forked before that has
     /// lost the thread that returns CUPTI's full buffers, and gets them only by our flushes.
     GPUSCOPE_COLD void begin_tracing() {
         progress expected = progress::none;
-        if (!progress_.compare_exchange_strong(expected, progress::initialised)) return;
+        if (progress_.compare_exchange_strong(expected, progress::initialised)) enable_tracing();
+    }
+
+    GPUSCOPE_COLD void enable_tracing() {
         const cancellation_deferred deferred;
         for (const u32 kind : traced_kinds) {
             if (!check("cuptiActivityEnable", cupti_.enable_activity(kind))) return;
@@ -285,7 +297,7 @@ private:
     /// PyTorch's profiler replaces CUPTI's clock as it starts. It drops buffers that are not its
     /// own, so ours must be out of CUPTI before this launch's record is written.
     GPUSCOPE_COLD bool yield_to_pytorch() {
-        if (!has_foreign_clock(cupti_) || !has_pytorch()) return false;
+        if (!is_pytorch_profiling()) return false;
         other_tool_ = other_tool_sign::replaced_clock;
         listener_.on_takeover();
         return true;
@@ -312,6 +324,9 @@ private:
         } else if (domain == resource_domain && id == context_created) {
             ++contexts_made_;
             note_context();
+        } else if (domain == resource_domain && id >= node_created) {
+            const void* const graph = static_cast<const resource_data*>(data)->graph;
+            if (graph) on_node_event(id, *static_cast<const graph_data*>(graph));
         } else if (domain == resource_domain) {
             const auto& resource = *static_cast<const resource_data*>(data);
             stream_tracker& streams = calls_.streams();
@@ -322,12 +337,26 @@ private:
         }
     }
 
+    GPUSCOPE_COLD void on_node_event(u32 id, const graph_data& graph) {
+        const auto id_of = [this](void* node) {
+            u64 number = 0;
+            return node && cupti_.get_node_id(node, &number) == cupti_code::success ? number : 0;
+        };
+        const scope_path* const capture =
+            id == node_created ? calls_.streams().scope_of_capture() : nullptr;
+        const u64 node = capture || graphs_.any() ? id_of(graph.node) : 0;
+        if (!node) return;
+        if (capture) graphs_.captured(node, {capture, &graph_recorder(recorder_).scope_of_work()});
+        if (id == node_destroy_starting) graphs_.destroyed(node);
+        if (id >= node_cloned) graphs_.copied(node, id_of(graph.original_node));
+    }
+
     static void on_callback(void* user, u32 domain, u32 id, const void* data) noexcept {
         auto& self = *static_cast<subscription*>(user);
         const bool is_call = domain == driver_domain || domain == runtime_domain;
-        if (!data || (is_call && (inside_gpuscope || id >= max_call_id))) return;
+        if (!data || (is_call && (inside_gpuscope || id >= call_table::max_id))) return;
         const auto& call = *static_cast<const callback_data*>(data);
-        if (is_call && call_dispatch::is_repeat(self.kinds_[domain - 1][id], call)) return;
+        if (is_call && call_dispatch::is_repeat(self.table_.kind_of(domain, id), call)) return;
         self.dispatch(domain, id, data);
     }
 
@@ -338,13 +367,13 @@ private:
         guarded_quickly([&] {
             if (domain != driver_domain && domain != runtime_domain)
                 return on_event(domain, id, data);
-            on_call(kinds_[domain - 1][id], *static_cast<const callback_data*>(data));
+            on_call(table_.kind_of(domain, id), *static_cast<const callback_data*>(data));
         });
     }
 
     GPUSCOPE_COLD void dispatch_when_stopped(u32 domain, u32 id, const void* data) noexcept {
         if (domain != driver_domain && domain != runtime_domain) return;
-        const call_kind kind = kinds_[domain - 1][id];
+        const call_kind kind = table_.kind_of(domain, id);
         if (is_launch(kind) ||
             (kind.does >= role::allocate && kind.does <= role::allocate_physical))
             recorder_.note_unmeasured_work();
@@ -373,7 +402,7 @@ private:
             if (!self.recorder_.is_running()) return;
             self.check("cuptiActivityGetNextRecord",
                        fold_records(self.cupti_, self.vendor_.facts.cupti_api_version,
-                                    self.recorder_, buffer, valid_size));
+                                    self.recorder_, self.graphs_, buffer, valid_size));
             self.take_dropped(context, stream);
         });
         self.launches_at_last_buffer_ = self.recorder_.launch_count();
@@ -387,11 +416,13 @@ private:
     call_dispatch calls_;
     activity_buffers buffers_;
     void* subscriber_ = nullptr;
-    call_kind kinds_[2][max_call_id] = {};
+    call_table table_;
+    graph_scopes graphs_{recorder_};
 
     std::atomic<states> state_{states::absent};
     std::atomic<progress> progress_{progress::none};
     std::atomic<bool> tracing_{false};
+    std::atomic<bool> is_suspended_{false};
     std::atomic<bool> has_ids_{false};
     std::atomic<bool> asked_for_ids_{false};
     std::atomic<bool> watches_cooperative_{false};

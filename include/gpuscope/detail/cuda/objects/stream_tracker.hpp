@@ -5,6 +5,7 @@
 
 #include <atomic>
 
+#include "../../backend/graph_recorder.hpp"
 #include "../../platform/threads.hpp"
 #include "held_streams.hpp"
 
@@ -34,6 +35,19 @@ public:
     GPUSCOPE_COLD void note_captured_work(const abi::queue_key& queue) {
         const os::lock held(mutex_);
         for (capture& each : captures_) each.has_work |= same_stream(each.stream, queue);
+    }
+
+    /// For a node that the calling thread is adding to a graph: the scope in which its capture
+    /// began, or null. That is the thread's own capture, or else the latest.
+    GPUSCOPE_COLD const scope_path* scope_of_capture() {
+        const os::lock held(mutex_);
+        const capture* found = nullptr;
+        for (const capture& each : captures_) {
+            if (!each.joined &&
+                (!found || found->thread != &thread_marker || each.thread == &thread_marker))
+                found = &each;
+        }
+        return found ? found->scope : nullptr;
     }
 
     /// Null if we may wait now, and then `end_own_wait` must follow. Otherwise why we may not.
@@ -74,13 +88,13 @@ public:
 
     /// Call before the program's call, so that a wait of ours is over by the time that the capture
     /// begins.
-    GPUSCOPE_COLD void begin_capture(abi::queue_key stream) {
+    GPUSCOPE_COLD void begin_capture(abi::queue_key stream, const scope_path& scope) {
         stream.context = context_of(stream);
         {
             const os::lock held(mutex_);
             joins_are_unknown_ |= captures_.is_full();
             if (captures_.is_full()) captures_.remove_if(has_joined);
-            captures_.add({stream, false, true, 0});
+            captures_.add({stream, false, true, 0, &scope, &thread_marker});
             ++capture_count_;
         }
         await_own_waits(longest_delay);
@@ -91,7 +105,9 @@ public:
         const os::lock held(mutex_);
         for (capture& each : captures_) {
             if (!each.is_starting || !same_stream(each.stream, stream)) continue;
-            each = {each.stream.context ? each.stream : stream, false, false, ticks};
+            if (!each.stream.context) each.stream = stream;
+            each.is_starting = false;
+            each.began_at_ticks = ticks;
         }
     }
 
@@ -181,6 +197,8 @@ private:
         bool joined;
         bool is_starting;
         u64 began_at_ticks;
+        const scope_path* scope = nullptr;
+        const void* thread = nullptr;
         bool has_work = false;
     };
 
