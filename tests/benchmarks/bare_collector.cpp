@@ -1,6 +1,6 @@
 // The least that any tool pays: CUPTI with gpuscope's callbacks and records, all thrown away.
-#include <gpuscope/detail/cuda/abi/calls.hpp>
 #include <gpuscope/detail/cuda/loader.hpp>
+#include <gpuscope/detail/cuda/tracing/call_table.hpp>
 
 using namespace gpuscope::detail;
 
@@ -13,14 +13,9 @@ bool start_bare_collector() {
     const cuda::cupti_api& cupti = vendor.cupti;
     int failed = cupti.subscribe(
         &subscriber, [](void*, u32, u32, const void*) {}, nullptr);
-    for (const u32 domain : {cuda::driver_domain, cuda::runtime_domain}) {
-        for (u32 id = 1; id < 1536; ++id) {
-            const char* name = nullptr;
-            if (cupti.get_callback_name(domain, id, &name) == 0 && name &&
-                cuda::classify_call(name).does != cuda::role::ignored)
-                cupti.enable_callback(1, subscriber, domain, id);
-        }
-    }
+    static cuda::call_table table;
+    failed |= table.classify(cupti);
+    failed |= table.enable(cupti, subscriber, cuda::call_table::selection::all, true);
     failed |= cupti.register_buffers(
         [](std::uint8_t** buffer, size_t* size, size_t* most) {
             *most = 0;

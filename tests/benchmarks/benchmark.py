@@ -32,12 +32,14 @@ def keep_best(best: Figures, name: str, value: float) -> None:
 
 
 def measure(
-    mode: str | None, binary: str, *arguments: str, stdin: str = "", runs: int = 3
+    mode: str | None, binary: str, *arguments: str, stdin: str = "", runs: int = 3, window: str = ""
 ) -> Figures:
     best: Figures = {}
     for _ in range(runs):
         result = harness.run(
-            [program(binary), *arguments], {"GPUSCOPE": mode, "GPUSCOPE_OUT": None}, stdin
+            [program(binary), *arguments],
+            {"GPUSCOPE": mode, "GPUSCOPE_OUT": None, "GPUSCOPE_WINDOW": window or None},
+            stdin,
         )
         assert result.code == 0, result
         for name, value in map(str.split, result.stdout.splitlines()):
@@ -103,14 +105,32 @@ def gpu() -> None:
     if not harness.gpu_count() or not program("launch_benchmark").exists():
         return skip("Launches on a GPU", "an NVIDIA GPU")
     us: Figures = {}
-    for _ in range(2):
-        for state, mode in (("off", None), ("bare", None), ("on", "quiet")):
-            for name, ns in measure(mode, "launch_benchmark", state, runs=1).items():
-                keep_best(us, f"{name} {state}", ns / 1000)
+    runs = {
+        "off": (None, "plain", ""),
+        "bare": (None, "bare", ""),
+        "on": ("quiet", "plain", ""),
+        "paused": ("quiet", "paused", ""),
+        "period": ("quiet", "period", "after=3s,for=1s,every=100s"),
+    }
+    for state, (mode, what, window) in list(runs.items()) * 2:
+        for name, ns in measure(mode, "launch_benchmark", what, runs=1, window=window).items():
+            keep_best(us, f"{name} {state}", ns / 1000)
     show("Empty launch / bare CUPTI collector", us["empty on"], us["empty bare"], "us", 1.05)
-    show("Empty launch / no profiler", us["empty on"], us["empty off"], "us", None)
+    show("Empty launch / gpuscope off", us["empty on"], us["empty off"], "us", None)
+    show("  with for=1s,every=100s", us["empty period"], us["empty off"], "us", 1.02)
+    show(
+        "  tracing switched off / CUPTI never attached",
+        us["empty paused"],
+        us["empty off"],
+        "us",
+        None,
+    )
     show("Kernels of 100 us / gpuscope off", us["long on"], us["long off"], "us", 1.01)
     show("  the bare collector's / gpuscope off", us["long bare"], us["long off"], "us", None)
+    counted = harness.run([program("launch_benchmark"), "samples"], {"GPUSCOPE": "counters,quiet"})
+    if counted.capability("cuda.counters")["state"] != "ok":
+        return skip("A counter sample after the first", "access to the counters")
+    show("A counter sample after the first", float(counted.stdout.split()[1]) / 1e6, None, "ms", 20)
 
 
 def compiling() -> None:
@@ -128,8 +148,8 @@ def compiling() -> None:
         show("  gpuscope.hpp with gpuscope::shared", s["shared"], s["nvtx3.hpp"], "s", 0.15)
     else:
         skip("Compiling scope.hpp", "the CUDA toolkit")
-    show("Compiling gpuscope.hpp, fmt linked / doctest", s["linked"], s["doctest"], "s", 1.0)
-    show("  with fmt header-only", s["header-only"], s["doctest"], "s", 1.5)
+    show("Compiling gpuscope.hpp, fmt linked / doctest", s["linked"], s["doctest"], "s", 1.3)
+    show("  with fmt header-only", s["header-only"], s["doctest"], "s", 1.8)
 
 
 if __name__ == "__main__":

@@ -209,6 +209,12 @@ def gpu_count() -> int:
     return int(done.stdout or 0)
 
 
+def keep_recording(name: str, content: str) -> None:
+    """For the archive that `tools/test --gpu` leaves."""
+    if folder := os.environ.get("GPUSCOPE_RECORD_DIR"):
+        Path(folder, name).write_text(content)
+
+
 def skip_all(reason: str) -> None:
     print(f"SKIPPED: {reason}")
     sys.exit(SKIPPED)

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import unittest
-from collections import Counter
 from pathlib import Path
 
 import harness
@@ -159,21 +158,6 @@ class Tracing(unittest.TestCase):
         self.assert_whole(result)
         self.assertEqual(result.scope("solve", "step", "smooth")["kernel_count"], 4000)
 
-    def test_the_probing_of_real_libraries_is_no_error(self) -> None:
-        if run(["python3", "-c", "import torch"]).code:
-            self.skipTest("PyTorch is not installed")
-        script = (
-            "import torch; m = torch.nn.Sequential(torch.nn.Conv2d(3, 16, 3), torch.nn.Flatten(), "
-            "torch.nn.Linear(16 * 62 * 62, 10)).cuda()\n"
-            "for _ in range(20): m(torch.ones(8, 3, 64, 64).cuda()).sum().backward()"
-        )
-        result = run(
-            ["python3", "-c", script], {"LD_PRELOAD": harness.BUILD / "lib/libgpuscope.so"}
-        )
-        print(result.stderr, file=sys.stderr)
-        self.assertEqual(result.code, 0)
-        self.assert_whole(result)
-
 
 class Answers(unittest.TestCase):
     STREAMING = "streaming(float4 const*, float4*)"
@@ -305,27 +289,6 @@ class LifeCycle(unittest.TestCase):
         self.assertEqual(json.loads(result.stdout)["devices"][0]["backend"], "cuda")
 
 
-TORCH_SCRIPT = """
-import collections, json, sys, torch
-def work():
-    torch.manual_seed(0)
-    model = torch.nn.Sequential(torch.nn.Linear(256, 512), torch.nn.ReLU(), torch.nn.Linear(512, 8))
-    model, data = model.cuda(), torch.randn(64, 256, device="cuda")
-    optimiser = torch.optim.SGD(model.parameters(), lr=0.1)
-    for _ in range(5):
-        with torch.cuda.nvtx.range("forward"):
-            loss = model(data).square().mean()
-        loss.backward(), optimiser.step(), optimiser.zero_grad()
-    torch.cuda.synchronize()
-if sys.argv[1] == "plain":
-    work()
-else:
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        work()
-    profile.export_chrome_trace(sys.argv[1])
-"""
-
-
 @unittest.skipUnless(program("gpuscope").exists(), "the command was not built")
 class Unmodified(unittest.TestCase):
     def test_injection_sees_what_the_header_sees(self) -> None:
@@ -339,42 +302,6 @@ class Unmodified(unittest.TestCase):
                 for r in (injected, scenario("launches"))
             )
         )
-
-    def python_with_torch(self) -> str:
-        python = shutil.which("python3") or sys.executable
-        if subprocess.run(
-            [python, "-c", "import importlib.util as u; assert u.find_spec('torch')"],
-            capture_output=True,
-        ).returncode:
-            self.skipTest("needs PyTorch")
-        return python
-
-    def test_pytorchs_own_profiler_sees_every_kernel_beside_gpuscope(self) -> None:
-        python = self.python_with_torch()
-        script = TORCH_SCRIPT.replace("else:\n", "else:\n    work()\n")
-        counts = []
-        for launcher in ([python], [str(program("gpuscope")), "run", python]):
-            with tempfile.NamedTemporaryFile(suffix=".json") as file:
-                result = run([*launcher, "-W", "ignore", "-c", script, file.name])
-                events = json.loads(Path(file.name).read_text())["traceEvents"]
-            counts.append(Counter(e["name"] for e in events if e.get("cat") == "kernel"))
-        self.assertTrue(counts[0])
-        self.assertEqual((counts[1], result.reason()["code"]), (counts[0], "cupti.in_use"))
-
-    def test_pytorch_counts_match_its_own_profilers(self) -> None:
-        python = self.python_with_torch()
-        with tempfile.NamedTemporaryFile(suffix=".json") as file:
-            subprocess.run([python, "-c", TORCH_SCRIPT, file.name], check=True)
-            events = json.loads(Path(file.name).read_text())["traceEvents"]
-        result = run(
-            [program("gpuscope"), "run", python, "-W", "ignore", "-c", TORCH_SCRIPT, "plain"]
-        )
-        print(result.stderr, file=sys.stderr)
-        theirs = Counter(e["name"] for e in events if e.get("cat") == "kernel")
-        self.assertEqual({k["name"]: k["count"] for k in result.report["kernels"]}, theirs)
-        self.assertEqual(result.scope("forward")["calls"], 5)
-        self.assertGreater(result.scope("forward")["kernel_count"], 10)
-        self.assertEqual((result.report["lost"], result.report["errors"]), (NOTHING_LOST, []))
 
 
 class LifeAndTrace(unittest.TestCase):

@@ -18,41 +18,14 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <sstream>
 #include <thread>
 #include <utility>
 
-#include "stand_in.hpp"
+#include "logged_callbacks.hpp"
 
 extern "C" decltype(cuLaunchKernel) cuLaunchKernel_ptsz;
 
 namespace {
-
-struct command {
-    std::string verb;
-    std::map<std::string, std::string> fields;
-
-    std::string text(const char* key) const { return fields.count(key) ? fields.at(key) : ""; }
-
-    template <class T>
-    T get(const char* key, T fallback) const {
-        return fields.count(key) ? static_cast<T>(std::stoll(fields.at(key))) : fallback;
-    }
-
-    cudaStream_t stream() const {
-        return reinterpret_cast<cudaStream_t>(get<std::uintptr_t>("stream", 0) * 16);
-    }
-};
-
-command parse(const std::string& line) {
-    command parsed;
-    std::istringstream fields(line);
-    std::getline(fields, parsed.verb, '\t');
-    for (std::string field; std::getline(fields, field, '\t');) {
-        parsed.fields[field.substr(0, field.find('='))] = field.substr(field.find('=') + 1);
-    }
-    return parsed;
-}
 
 stand_in::work work_of(const command& c, CUpti_ActivityKind kind) {
     stand_in::work w;
@@ -323,6 +296,9 @@ void perform(const command& c) {
          }},
         {"await_tracing_off", await_tracing_off},
         {"print_tracing", print_tracing},
+        {"logged_call", replay_call},
+        {"logged_node", replay_node},
+        {"logged_record", replay_record},
         {"unannounced", [](const command&) { stand_in::run_unannounced(); }},
         {"refuse", [](const command& own) { stand_in::refuse_next(own.get("code", 1)); }},
         {"open_gates", [](const command&) { stand_in::open_gates(); }},

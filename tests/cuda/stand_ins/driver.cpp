@@ -199,6 +199,10 @@ std::uint32_t device_of(CUcontext handle) {
     return static_cast<std::uint32_t>(reinterpret_cast<context_state*>(handle) - driver().contexts);
 }
 
+void replay_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+    call_back(domain, id, data);
+}
+
 void report_fatal_error() {
     CUpti_StateData data{};
     data.notification = {CUPTI_ERROR_HARDWARE, "the stand-in gave up"};

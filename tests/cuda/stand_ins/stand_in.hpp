@@ -90,6 +90,8 @@ void delay_next(std::chrono::nanoseconds time, const std::string& inner = "");
 /// Makes one of `named_calls`, with `stream` as its first parameter and zeroes for the rest. It
 /// does the planned work, and begins or ends a capture if its name says so.
 int call_by_name(const std::string& name, CUstream stream = nullptr);
+/// Passes on a callback that a real CUPTI once made.
+void replay_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 void report_fatal_error();
 /// Makes the calling thread read `ns` from the clock of the records; 0 for the real time.
 void set_clock(std::uint64_t ns);
