@@ -70,6 +70,19 @@ want_from_debian_testing() {
   rm -rf "$state"
 }
 
+# The same for packages of this system's release, without what they need.
+want_unpacked() {
+  local folder=$PWD/build/versions/$1 package
+  shift
+  [[ -d $folder ]] && return
+  echo "Fetching with apt-get: $*" >&2
+  mkdir -p "$folder.apt"
+  if (cd "$folder.apt" && apt-get -qq download "$@"); then
+    for package in "$folder.apt"/*.deb; do dpkg -x "$package" "$folder"; done
+  fi
+  rm -rf "$folder.apt"
+}
+
 want_cupti() {
   command -v nvcc >/dev/null || return 0
   want_version "cupti-$1" --no-deps "cuda-cupti=$1" "cuda-cupti-dev=$1"
@@ -92,6 +105,11 @@ want_all_versions() {
   want_version pytorch pytorch-cpu=2.13
   for version in 2.22 2.32; do want_version nccl-$version nccl=$version; done
   want_version dpcpp dpcpp_impl_linux-64=2025.3
+  if [[ $(uname -m) == x86_64 ]]; then
+    need_packages lld llvm-14 wine64
+    want_version windows-runtime --platform win-64 --no-deps ucrt vc14_runtime=14.44
+    want_unpacked windows-headers libwine-dev libc++-14-dev
+  fi
   if [[ ! -d $engine ]] && command -v npm >/dev/null; then
     npm install --silent --ignore-scripts --prefix $engine @paulirish/trace_engine@0.0.71
   fi

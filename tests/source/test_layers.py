@@ -94,6 +94,13 @@ class Layers(unittest.TestCase):
         for folder in (ROOT / "include").glob("**"):
             self.assertLessEqual(len(list(folder.glob("*.*"))), 12, folder)
 
+    def test_nothing_in_a_host_needs_microsofts_newest_cxx_runtime(self) -> None:
+        """Since Visual Studio 17.10, std::mutex crashes with the older DLL that a host may bring."""
+        for folder in ("include", "tools/libgpuscope"):
+            for path in (ROOT / folder).rglob("*.?pp"):
+                code = re.sub("//.*", "", path.read_text())
+                self.assertNotRegex(code, r"std::(\w*mutex|condition_variable|future)\b", path)
+
 
 if __name__ == "__main__":
     harness.main()

@@ -1,3 +1,8 @@
+if(NOT WIN32)
+  gpuscope_add_suite(windows.microsoft LABELS slow)  # which compiles for itself
+  return()
+endif()
+
 add_executable(windows_program program.cpp)
 target_link_libraries(windows_program PRIVATE gpuscope::shared)
 if(TARGET stand_in_cuda)

@@ -10,6 +10,8 @@
 #define GPUSCOPE_IN_SECTION(name) __attribute__((selectany, used, section(name)))
 #else
 #pragma section(".gpsslot", read, write)
+#pragma section(".gpsaddr", read, write)
+#pragma comment(linker, "/include:gpuscope_slot_address_v1")
 #pragma section(".gpsmain", read, write)
 #pragma section(".gpsnvcc", read, write)
 #pragma section(".CRT$XCT", read)
@@ -18,6 +20,8 @@
 
 extern "C" {
 GPUSCOPE_IN_SECTION(".gpsslot") uintptr_t gpuscope_slot_v1 = 0;
+// The slot starts as 0, so it cannot be told from padding in front of it.
+GPUSCOPE_IN_SECTION(".gpsaddr") uintptr_t* gpuscope_slot_address_v1 = &gpuscope_slot_v1;
 #if defined(__CUDACC_VER_MAJOR__)
 // Without a driver, a statically linked CUDA runtime leaves no other trace.
 GPUSCOPE_IN_SECTION(".gpsnvcc") uintptr_t gpuscope_nvcc_v1 = __CUDACC_VER_MAJOR__;
@@ -43,21 +47,30 @@ GPUSCOPE_COLD inline uintptr_t first_word(const char* section, uint32_t size) no
 
 GPUSCOPE_COLD inline module_notes read_notes(const void* module_base) noexcept {
     constexpr uint64_t slot_name = 0x746f6c737370672e;  // the sections' names as numbers
+    constexpr uint64_t address_name = 0x726464617370672e;
     constexpr uint64_t start_name = 0x6e69616d7370672e;
     constexpr uint64_t nvcc_name = 0x6363766e7370672e;
     const char* const base = static_cast<const char*>(module_base);
     const char* const header = base + read_at<uint32_t>(base + 0x3c);
     const char* section = header + 24 + read_at<uint16_t>(header + 20);
     module_notes found{};
+    uintptr_t slot_section = 0, slot_section_size = 0, slot_address = 0;
     for (int left = read_at<uint16_t>(header + 6); left > 0; --left, section += 40) {
         const auto name = read_at<uint64_t>(section);
         const auto size = read_at<uint32_t>(section + 8);
         const char* const data = base + read_at<uint32_t>(section + 12);
-        if (name == slot_name) found.slot = reinterpret_cast<uintptr_t*>(const_cast<char*>(data));
+        if (name == slot_name) {
+            slot_section = reinterpret_cast<uintptr_t>(data);
+            slot_section_size = size;
+        }
+        if (name == address_name) slot_address = first_word(data, size);
         if (name == start_name)
             found.start = reinterpret_cast<start_function>(first_word(data, size));
         if (name == nvcc_name) found.nvcc_major = static_cast<int>(first_word(data, size));
     }
+    // The first release has no address, and a module that is still loading may have a wrong one.
+    const bool is_in_section = slot_address - slot_section < slot_section_size;
+    found.slot = reinterpret_cast<uintptr_t*>(is_in_section ? slot_address : slot_section);
     return found;
 }
 
