@@ -57,8 +57,10 @@ class ClangCl(building.Case):
         (self.folder / "wine").mkdir()
         subprocess.run([WINE / "wineserver", "-p"], env=env, check=True)
         for option in ("-w", "-k"):  # in reverse: it ends the server of this prefix, and waits
-            self.addCleanup(subprocess.run, [WINE / "wineserver", option], env=env)
-        subprocess.run([WINE / "wine64", "wineboot"], env=env, stderr=subprocess.DEVNULL, check=True)
+            self.addCleanup(subprocess.call, [WINE / "wineserver", option], env=env)
+        subprocess.run(
+            [WINE / "wine64", "wineboot"], env=env, stderr=subprocess.DEVNULL, check=True
+        )
         native_only = f"{env['WINEDLLOVERRIDES']};{','.join(MICROSOFT_DLLS)}=n"
         return {**variables, "WINEDLLOVERRIDES": native_only}
 
@@ -75,9 +77,9 @@ class ClangCl(building.Case):
         objects = ["program.obj", "worker.obj", "start_up.obj", "cxx_library.obj"]
         for optimisation in ("/Od", "/O2"):
             self.call(*CL.split(), optimisation, *headers, "--", *SOURCES.glob("*.cpp"))
-            for padding in ([], ["padding.obj"]):
+            for padding in ("", "padding.obj"):
                 with self.subTest(optimisation, padding=padding):
-                    self.call(*LINK.split(), *padding, *objects, *libraries)
+                    self.call(*f"{LINK} {padding}".split(), *objects, *libraries)
                     self.check_program(wine)
 
     def check_program(self, wine: harness.Env) -> None:

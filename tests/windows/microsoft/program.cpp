@@ -1,4 +1,5 @@
-// Scopes before, in and after main, in two files and on two threads. Exits with 0 if they were seen.
+// Scopes before, in and after main, in two files and on two threads. Exits with 0 if they were
+// seen.
 #include <process.h>
 
 #include <gpuscope.hpp>

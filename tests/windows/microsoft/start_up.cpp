@@ -1,5 +1,5 @@
-// Stands in for the part of Microsoft's C runtime that is linked into each program, which comes only
-// with Visual Studio. The rest is in the real DLLs.
+// Stands in for the part of Microsoft's C runtime that is linked into each program, which comes
+// only with Visual Studio. The rest is in the real DLLs.
 
 int main();
 
