@@ -70,6 +70,15 @@ public:
         }
     }
 
+    /// Has no name or row of its own: until it ends, this thread works for that scope.
+    GPUSCOPE_ALWAYS_INLINE explicit scope(scope_handle resumed) noexcept {
+        const auto* runtime = GPUSCOPE_DETAIL_RUNTIME;
+        if (abi::has(runtime, &abi::runtime_table::enter_with)) {
+            opened(runtime, runtime->enter_with("", 0, resumed.path, nullptr, 0,
+                                                abi::scope_options::borrowed));
+        }
+    }
+
     /// For GPUSCOPE_SCOPE.
     GPUSCOPE_ALWAYS_INLINE explicit scope(abi::scope_site* site) noexcept {
         if (const auto* runtime = GPUSCOPE_DETAIL_RUNTIME)
@@ -91,6 +100,56 @@ private:
 
     void* token_ = nullptr;
     void (*leave_)(void*) noexcept = nullptr;
+};
+
+/// A scope for a coroutine, a fiber or a request, which stays open while its thread does other
+/// things. It is on no thread's stack, so only what names it as the parent belongs to it.
+class async_scope {
+public:
+    GPUSCOPE_ALWAYS_INLINE explicit async_scope(const char* name, scope_handle parent = {},
+                                                const char* file = __builtin_FILE(),
+                                                int line = __builtin_LINE()) noexcept {
+        if (const auto* runtime = GPUSCOPE_DETAIL_RUNTIME) {
+            if (!name) name = "(null)";
+            open(runtime, name, __builtin_strlen(name), parent, file, line);
+        }
+    }
+
+    template <class String,
+              class = decltype(static_cast<const char*>(static_cast<String*>(nullptr)->data()))>
+    GPUSCOPE_ALWAYS_INLINE explicit async_scope(const String& name, scope_handle parent = {},
+                                                const char* file = __builtin_FILE(),
+                                                int line = __builtin_LINE()) noexcept {
+        if (const auto* runtime = GPUSCOPE_DETAIL_RUNTIME)
+            open(runtime, name.data(), name.size(), parent, file, line);
+    }
+
+    GPUSCOPE_ALWAYS_INLINE ~async_scope() {
+        if (GPUSCOPE_DETAIL_ACTIVE && token_) leave_(token_);
+    }
+
+    async_scope(const async_scope&) = delete;
+    async_scope& operator=(const async_scope&) = delete;
+
+    operator scope_handle() const noexcept { return handle_; }
+
+private:
+    void open(const abi::runtime_table* runtime, const char* name, size_t size, scope_handle parent,
+              const char* file, int line) noexcept {
+        leave_ = runtime->leave;
+        if (abi::has(runtime, &abi::runtime_table::handle_of)) {
+            token_ = runtime->enter_with(name, size, parent.path, file, line,
+                                         abi::scope_options::detached);
+            handle_.path = token_ ? runtime->handle_of(token_) : parent.path;
+        } else {
+            token_ = runtime->enter_named(name, size, parent.path, file, line);
+            handle_.path = runtime->current();
+        }
+    }
+
+    void* token_ = nullptr;
+    void (*leave_)(void*) noexcept = nullptr;
+    scope_handle handle_;
 };
 
 /// The innermost scope open on this thread, to hand to a worker as its `parent`.

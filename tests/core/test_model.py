@@ -18,6 +18,19 @@ SEEDS = range(
     *map(int, os.environ.get("SEEDS", "0:20" if harness.SANITIZED else "0:150").split(":"))
 )
 
+INFERRED = "(other threads)"
+#: The only scope that ends before those within it, and the one that windows follow.
+OVERLAPPING, WATCHED = "r", "a"
+
+
+@dataclass
+class Call:
+    path: Path
+    is_counted: bool
+    #: No pause or reset has cut it so far.
+    is_whole: bool
+    is_window: bool
+
 
 @dataclass
 class Work:
@@ -34,9 +47,21 @@ class Work:
 class Expected:
     work: list[Work] = field(default_factory=list)
     calls: Counter[Path] = field(default_factory=Counter)
+    whole_calls: Counter[Path] = field(default_factory=Counter)
+    has_overlap: bool = False
     unseen_calls: int = 0
     #: Of the waits that no pause or reset can have cut short.
     longest_wait_ns: int = 0
+
+    def shown(self, paths: Counter[Path]) -> Counter[Path]:
+        """Once it has overlapped, that scope no longer lies within itself."""
+        result: Counter[Path] = Counter()
+        for path, count in paths.items():
+            if self.has_overlap and OVERLAPPING in path:
+                last = len(path) - 1 - path[::-1].index(OVERLAPPING)
+                path = path[: path.index(OVERLAPPING)] + path[last:]
+            result[path] += count
+        return +result
 
 
 class Program:
@@ -58,10 +83,18 @@ class Program:
         self.lines = ["sync"]
         self.snapshots: list[Expected] = []
         self.now = Expected()
-        self.stacks: dict[int, list[str]] = defaultdict(list)
-        # For each open scope, whether its call has been counted.
-        self.counted: dict[int, list[bool]] = defaultdict(list)
-        self.paused = False
+        self.stacks: dict[int, list[Call]] = defaultdict(list)
+        self.launchers: set[int] = set()
+        self.autograd = self.random.choice([[], [3], [2, 3]])
+        self.lines += [f"name_thread name=pt_autograd_{n} thread={n}" for n in self.autograd]
+        self.names = "abc" + OVERLAPPING * self.random.choice([0, 2])
+        self.skip, self.count = self.random.randint(0, 2), self.random.randint(1, 2)
+        self.watched_calls = 0
+        # A loaded machine may switch tracing off in a pause, which would shift the records' fates.
+        windows = ["", "manual", f"scope={WATCHED},skip={self.skip},count={self.count},every=3"]
+        self.window = "" if self.every else self.random.choice(windows)
+        self.is_held = self.window == "manual"
+        self.paused = bool(self.window)
         self.executed = 0
         self.clock = 10**6
         #: The first graph is captured, which no wait may overlap.
@@ -69,6 +102,7 @@ class Program:
         steps = {
             self.enter: 20,
             self.leave: 18,
+            self.leave_early: 4,
             self.launch: 40,
             self.graph: 5 * self.has_graphs,
             self.wait: 3,
@@ -84,19 +118,52 @@ class Program:
         if seed % 10 == 5 and not (self.every or harness.SANITIZED):
             self.deep_queue()
         self.concurrent_waits()
+        for thread in range(4):
+            while self.stacks[thread]:
+                self.leave(thread)
+
+    def path_of(self, thread: int) -> Path:
+        """Thread 0 is the main one."""
+        if self.stacks[thread] or thread == 0:
+            return self.stacks[thread][-1].path if self.stacks[thread] else ()
+        peers = self.autograd if thread in self.autograd else []
+        others = [n for n, stack in self.stacks.items() if stack and n not in peers]
+        if len(others) > 1:
+            others = [n for n in others if n in self.launchers]
+        return (*self.path_of(others[0]), INFERRED) if len(others) == 1 else ()
 
     def enter(self, thread: int) -> None:
-        name = self.random.choice("abc")
-        self.lines.append(f"enter name={name} thread={thread}")
-        self.stacks[thread].append(name)
-        self.counted[thread].append(not self.paused)
-        self.now.calls[tuple(self.stacks[thread])] += not self.paused
+        nests = self.stacks[thread] or thread in self.autograd
+        path = (*(self.path_of(thread) if nests else ()), self.random.choice(self.names))
+        self.lines.append(f"enter name={path[-1]} thread={thread}")
+        call = Call(path, False, False, False)
+        if self.window.startswith("scope") and path[-1] == WATCHED:
+            number = self.watched_calls - self.skip
+            call.is_window = number >= 0 and number % 3 < self.count
+            self.watched_calls += 1
+        self.stacks[thread].append(call)
+        self.follow_pause()
+        call.is_whole = not self.paused
 
-    def leave(self, thread: int) -> None:
+    def leave(self, thread: int, under: int = 0) -> None:
         if self.stacks[thread]:
-            self.lines.append(f"leave thread={thread}")
-            self.stacks[thread].pop()
-            self.counted[thread].pop()
+            self.lines.append(f"leave thread={thread} under={under}")
+            call = self.stacks[thread].pop(-1 - under)
+            self.now.whole_calls[call.path] += call.is_whole
+            self.now.has_overlap |= under > 0
+            self.follow_pause()
+
+    def leave_early(self, thread: int) -> None:
+        calls = self.stacks[thread][::-1]
+        depths = [under for under, call in enumerate(calls) if call.path[-1] == OVERLAPPING]
+        if depths:
+            self.leave(thread, self.random.choice(depths))
+
+    def may_launch(self, thread: int) -> bool:
+        """Whether a first launch in a pause is seen would depend on the pause's length."""
+        if not self.paused:
+            self.launchers.add(thread)
+        return thread in self.launchers
 
     def execute(self, verb: str, thread: int, launch: int) -> None:
         self.executed += 1
@@ -105,7 +172,7 @@ class Program:
             self.random.choice("klm"),
             self.random.randint(0, 1),
             self.random.randint(1, 10**6),
-            tuple(self.stacks[thread]),
+            self.path_of(thread),
             launch,
             fate,
             self.clock + self.random.randint(0, 10**6),
@@ -118,12 +185,16 @@ class Program:
             self.now.work.append(work)
 
     def launch(self, thread: int) -> None:
+        if not self.may_launch(thread):
+            return
         self.clock += self.random.randint(1, 10**6)
         self.execute(
             f"launch api={self.random.choice(['', 'ex', 'driver'])}", thread, len(self.lines)
         )
 
     def graph(self, thread: int) -> None:
+        if not self.may_launch(thread):
+            return
         launch = len(self.lines)
         for _ in range(self.random.randint(1, 5)):
             self.execute("plan", thread, launch)
@@ -134,7 +205,7 @@ class Program:
         """Deeper than the launches that are remembered in full."""
         depth = 210_000
         self.enter(0)
-        work = Work("deep", 0, 7, tuple(self.stacks[0]), len(self.lines), "timed", self.clock + 9)
+        work = Work("deep", 0, 7, self.path_of(0), len(self.lines), "timed", self.clock + 9)
         self.lines += [
             "gate stream=9",
             f"launch name=deep ns=7 stream=9 start={work.start} clock={self.clock} times={depth}",
@@ -162,30 +233,36 @@ class Program:
         self.lines.append(f"call name=cuMemPrefetchAsync thread={thread}")
         self.now.unseen_calls += not self.paused
 
-    def count_open_scopes(self) -> None:
-        for thread, stack in self.stacks.items():
-            for depth in range(len(stack)):
-                self.now.calls[tuple(stack[: depth + 1])] += not self.counted[thread][depth]
-                self.counted[thread][depth] = True
+    def open_calls(self) -> list[Call]:
+        return [call for stack in self.stacks.values() for call in stack]
+
+    def follow_pause(self) -> None:
+        calls = self.open_calls()
+        awaits_call = self.window.startswith("scope") and not any(c.is_window for c in calls)
+        self.paused = self.is_held or awaits_call
+        for call in calls:
+            call.is_whole &= not self.paused
+            if not (self.paused or call.is_counted):
+                self.now.calls[call.path] += 1
+                call.is_counted = True
 
     def toggle(self, thread: int) -> None:
-        self.paused = not self.paused
-        self.lines.append(f"{'pause' if self.paused else 'resume'} thread={thread}")
-        if not self.paused:
-            self.count_open_scopes()
+        self.is_held = not self.is_held
+        self.lines.append(f"{'pause' if self.is_held else 'resume'} thread={thread}")
+        self.follow_pause()
 
     def reset(self, thread: int) -> None:
         self.lines.append(f"reset thread={thread}")
-        self.now = Expected()
-        for flags in self.counted.values():
-            flags[:] = [False] * len(flags)
-        if not self.paused:
-            self.count_open_scopes()
+        self.now = Expected(has_overlap=self.now.has_overlap)
+        for call in self.open_calls():
+            call.is_counted = call.is_whole = False
+        self.follow_pause()
 
     def snapshot(self, thread: int) -> None:
         self.lines.append(f"snapshot thread={thread}")
+        now = self.now
         self.snapshots.append(
-            replace(self.now, work=list(self.now.work), calls=self.now.calls.copy())
+            replace(now, work=list(now.work), calls=+now.calls, whole_calls=+now.whole_calls)
         )
 
 
@@ -268,8 +345,17 @@ class Model(unittest.TestCase):
             ("calls", expected.calls),
         ):
             self.assertEqual(
-                {tuple(s["path"]): s[key] for s in report["scopes"] if s[key]}, +wanted
+                {tuple(s["path"]): s[key] for s in report["scopes"] if s[key]},
+                expected.shown(wanted),
             )
+        timed = {tuple(s["path"]): s["histogram"] for s in report["scopes"] if "max_ns" in s}
+        self.assertEqual(
+            {path: sum(count for _, count in buckets) for path, buckets in timed.items()},
+            expected.shown(expected.whole_calls),
+        )
+        for scope in report["scopes"]:
+            self.assertEqual(scope.get("inferred", False), scope["path"][-1:] == [INFERRED])
+        self.assertEqual("async_scope" in str(report["notes"]), expected.has_overlap)
 
         self.check_that_time_adds_up(report, expected)
         lost = report["lost"]
@@ -289,9 +375,10 @@ class Model(unittest.TestCase):
             ends_quickly = "lose" in made.every and seed % 10
             if ends_quickly:
                 made.snapshot(0)
-            with self.subTest(seed=seed, settings=made.settings):
+            with self.subTest(seed=seed, settings=made.settings, window=made.window):
                 script = "\n".join(made.lines + ["quit"] * bool(ends_quickly))
-                result = staging.run_cuda(script, made.settings, compare=False)
+                env = {"GPUSCOPE_WINDOW": made.window or None}
+                result = staging.run_cuda(script, made.settings, env, compare=False)
                 snapshots = [json.loads(part + "\n}") for part in result.stdout.split("\n}\n")[:-1]]
                 self.assertEqual((result.code, len(snapshots)), (7, len(made.snapshots)))
                 for report, expected in zip(snapshots, made.snapshots):

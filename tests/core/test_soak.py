@@ -33,10 +33,8 @@ class Scopes(unittest.TestCase):
         self.assertEqual(self.soak("brief_threads", 30).scope("brief")["calls"], 100_000)
 
     def test_a_million_names(self) -> None:
-        result = self.soak("names", 50)
-        self.assertEqual(sum(s["calls"] for s in result.report["scopes"]), 1_000_000)
-        self.assertEqual(result.scope("(other)")["calls"], 1_000_000 - 32768)
-        self.assertIn("summed as (other)", result.text)
+        rows = self.soak("names", 20).report["scopes"]
+        self.assertEqual([(row["path"], row["calls"]) for row in rows], [(["#"], 1_000_000)])
 
     def test_recursion_100_000_deep(self) -> None:
         result = self.soak("recursion", 30)

@@ -12,6 +12,7 @@ import staging
 from harness import NOTHING_LOST, Json
 from recordings import RECORDINGS, replay, rows_of
 
+INFERRED = "(other threads)"
 # Each was checked against the rows of its recording.
 FINDINGS = {
     "alexnet-a100": ["idle", "compilation"],
@@ -43,6 +44,30 @@ def blocked_calls(rows: list[list[str]]) -> list[int]:
     return blocked
 
 
+def without_inference(scopes: list[Json]) -> list[Json]:
+    """The rows that have kernels, with inferred ones taken back to their own thread's path."""
+    rows: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+    for scope in scopes:
+        path = scope["path"]
+        own = path[path.index(INFERRED) + 1 :] if INFERRED in path else path
+        rows[tuple(own)].update({k: v for k, v in scope.items() if isinstance(v, int)})
+    return [{**row, "path": list(path)} for path, row in rows.items() if row["kernel_count"]]
+
+
+def launched_during(rows: list[list[str]], scope: str, thread: str) -> list[int]:
+    """The times of the kernels that one thread launched while another had that scope open."""
+    names = {row[1]: row[2] for row in rows if row[0] == "name"}
+    stack, calls = [], set()
+    for row in rows:
+        if row[0] == "enter" and row[1] != thread:
+            stack.append(names[row[3]])
+        elif row[0] == "leave" and row[1] != thread:
+            stack.pop()
+        elif row[0] == "call" and row[1] == thread and scope in stack:
+            calls.add(row[4])
+    return [int(row[4]) - int(row[3]) for row in rows if row[0] == "kernel" and row[5] in calls]
+
+
 class Recordings(unittest.TestCase):
     def assert_rows(self, actual: list[Json], expected: list[Json], key: str) -> None:
         by_key = {str(row[key]): row for row in actual}
@@ -66,11 +91,25 @@ class Recordings(unittest.TestCase):
                     self.assert_rows(report["kernels"], expected["kernels"], "name")
                     self.assert_rows(report["copies"], expected["copies"], "direction")
                     self.assert_rows(
-                        [s for s in report["scopes"] if s["kernel_count"]],
-                        expected["scopes"],
-                        "path",
+                        without_inference(report["scopes"]), expected["scopes"], "path"
                     )
                     self.assertLessEqual(len(result.stderr.splitlines()), 60)
+
+    def test_the_backward_pass_holds_what_autograd_launched(self) -> None:
+        # The recordings have no thread names. Without one, the thread's own scopes stay on top.
+        for stem, name, share in (("resnet-v100", "", 0.95), ("graphs-a100", "pt_autograd_0", 1)):
+            with self.subTest(stem):
+                recording = RECORDINGS / f"{stem}.tsv"
+                times = launched_during(rows_of(recording), "## backward ##", "1")
+                result = replay(recording, thread_name=name)
+                rows = [
+                    row
+                    for row in result.report["scopes"]
+                    if {"## backward ##", INFERRED} <= set(row["path"])
+                ]
+                self.assertGreater(len(times), 1000)
+                self.assertGreaterEqual(sum(r["kernel_count"] for r in rows), share * len(times))
+                self.assertGreaterEqual(sum(r["kernel_ns"] for r in rows), share * sum(times))
 
     def test_occupancy_is_kinetos(self) -> None:
         for recording in sorted(RECORDINGS.glob("*.tsv")):

@@ -196,7 +196,12 @@ void recurse(int depth) {
 void past_the_limits(const arguments&) {
     recurse(1000);
     GPUSCOPE_SCOPE("many");
-    for (int i = 0; i < 40000; ++i) const gpuscope::scope each{std::to_string(i)};
+    for (int i = 0; i < 40000; ++i) {
+        std::string name = std::to_string(i);
+        for (char& digit : name)
+            digit = static_cast<char>(digit - '0' + 'g');  // numbers would fold
+        const gpuscope::scope each{name};
+    }
 }
 
 }  // namespace

@@ -30,6 +30,7 @@ FURTHER = {
     "report/builder.hpp": {"core", "backend"},
     "report/rows_from_totals.hpp": {"core"},
     "report/scope_rows.hpp": {"core"},
+    "report/scope_folding.hpp": {"core"},
     # The trace is the one output that is drawn from events, not from the report.
     "output/trace.hpp": {"core"},
     "runtime/backends.hpp": set(BACKENDS),

@@ -84,8 +84,10 @@ def rows_of(recording: Path) -> list[list[str]]:
     return [line.split("\t") for line in recording.read_text().splitlines()]
 
 
-def replay(recording: Path, settings: str = "", paced: bool = False) -> Run:
+def replay(recording: Path, settings: str = "", paced: bool = False, thread_name: str = "") -> Run:
+    """`thread_name` is that of the second thread."""
     rows = rows_of(recording)
     _, _, major, minor, units, threads, _, shared, _ = rows[0]
     device = f"capability={major}{minor} units={units} unit_threads={threads} unit_shared={shared}"
-    return staging.run_cuda(script_of(rows, paced), f"{settings} {device}", compare=False)
+    naming = f"name_thread\tthread=1\tname={thread_name}\n" * bool(thread_name)
+    return staging.run_cuda(naming + script_of(rows, paced), f"{settings} {device}", compare=False)

@@ -37,6 +37,8 @@ struct scope_options {
     static constexpr unsigned exact_name = 2;
     /// It is not passed on to an NVTX tool, and may cross the ranges of another domain.
     static constexpr unsigned from_nvtx = 4;
+    /// It has no name and counts no call: the thread works for the parent until it is left.
+    static constexpr unsigned borrowed = 8;
 };
 
 struct layer_table;

@@ -40,16 +40,15 @@ public:
     bool is_cut_short() const { return run_.is_cut_short; }
     /// Whether there has been a scope, or a launch on any back end.
     bool has_activity() const { return run_.active; }
-    /// How many scopes have been opened, on all threads. Call with no lock held.
+    /// How many scopes have been opened, on all threads.
     GPUSCOPE_COLD i64 scopes_opened() const {
         arena scratch;
         i64 count = 0;
-        const auto paths_held = run_.scopes.lock_paths();
-        for (const host_totals& each : run_.scopes.read_host_totals(scratch)) count += each.calls;
+        for (const host_totals& each : run_.scopes.read(scratch).host) count += each.calls;
         return count;
     }
-    /// The calling thread's innermost scope, to be compared or handed back.
-    scope_path* current_scope() const { return &run_.scopes.current(); }
+    /// Where the calling thread's work belongs, to be compared or handed back.
+    scope_path* current_scope() const { return &run_.scopes.path_of_work(); }
     /// We have held the program up, so the gap before its next launch is not its own doing.
     void note_disturbance() { run_.note_disturbance(); }
     /// The same, where it has lasted from `began` until now. Call with no lock held.
@@ -81,8 +80,9 @@ public:
     /// afterwards.
     GPUSCOPE_ALWAYS_INLINE void launched(held_launch& launch, const abi::queue_key& queue,
                                          u64 queued_ns, scope_path* made_in) {
+        scope_path& path = run_.scopes.path_of_launch();
         add_launch(launch.record.launch_id, launch.record.shape, queue, queued_ns,
-                   made_in ? *made_in : run_.scopes.path_of_launch(), [&](scope_path* counted_in) {
+                   made_in ? *made_in : path, [&](scope_path* counted_in) {
                        return ledger_entry{state_.ledger.add(launch, counted_in), launch.kernel};
                    });
     }
@@ -263,7 +263,7 @@ public:
     /// pauses and resets, because they explain what comes after.
     GPUSCOPE_COLD void failed(const abi::error_event& event) {
         logged_error added;
-        const scope_path& path = run_.scopes.current();
+        const scope_path& path = run_.scopes.path_of_work();
         {
             const os::lock held(state_.launches_mutex);
             const logged_error* const entry = state_.errors.add(event, path, state_.recent);
@@ -335,11 +335,10 @@ private:
         const u64 ended = clock().now();
         const i64 ticks = run_.time.add(spent, began.ticks, ended);
         if (run_.paused() && !ticks) return;
-        scope_path& path = run_.scopes.path_of_work();
-        if (GPUSCOPE_UNLIKELY(run_.trace)) {
-            const bool is_wait = spent == time_account::activity::waiting;
+        const bool is_wait = spent == time_account::activity::waiting;
+        scope_path& path = is_wait ? run_.scopes.path_of_wait() : run_.scopes.path_of_work();
+        if (GPUSCOPE_UNLIKELY(run_.trace))
             run_.trace->add_call(is_wait ? "wait" : "compile", path, began.ticks, ended);
-        }
         scope_work& work = path.work;
         const os::lock held(run_.totals_mutex);
         ++(work.*count);

@@ -29,6 +29,8 @@ public:
         value_.store(value_.load(std::memory_order_relaxed) + amount, std::memory_order_release);
     }
 
+    void clear() { value_.store(T{}, std::memory_order_relaxed); }
+
     T read() const { return value_.load(std::memory_order_acquire); }
 
 private:

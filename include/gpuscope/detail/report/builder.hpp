@@ -40,10 +40,7 @@ private:
                 "A module used gpuscope before the runtime had started. Its scopes until then are "
                 "not counted.",
                 {});
-        if (paths_.overflowed()) {
-            note("Scopes beyond {} paths, {} levels or 4 MiB of names are summed as (other).",
-                 {scope_paths::max_paths, scope_paths::max_depth});
-        }
+        add_scope_notes(memory_, values_, run_.scopes);
         if (const i64 count = run_.scopes.skipped_in_handlers()) {
             note(
                 "{} scopes of signal handlers are not counted: the signal came in the middle of an "
@@ -201,7 +198,7 @@ private:
         for (const kernel_totals* each = device.kernels; each; each = each->next) {
             kernel_row& kernel = append_tally(memory_, kernels_, each->work);
             kernel.device = id;
-            fill_kernel_row(memory_, kernel, *each, totals, sampled_bytes_.items);
+            fill_kernel_row(memory_, kernel, *each, totals, sampled_bytes_.items, folding_);
             if (has_counters) kernel.no_counters = why_no_counters(kernel, *each, totals);
         }
         for (size_t i = 0; i < copy_direction_count; ++i) {
@@ -301,12 +298,12 @@ private:
         values_.measured_ns = ticks_to_ns(time.measured, ns_per_tick);
         if (time.held_up) values_.held_up_ns = ticks_to_ns(time.held_up, ns_per_tick);
         if (gpu_measured) {
-            values_.peak_bytes = paths_.root().work.peak_bytes;
+            values_.peak_bytes = scopes_.paths[0]->work.peak_bytes;
             values_.wait_ns = ticks_to_ns(time.waiting, ns_per_tick);
             if (time.compiling) values_.compile_ns = ticks_to_ns(time.compiling, ns_per_tick);
         }
-        values_.scopes = {memory_.make_list<scope_row>(paths_.size()).items, 0};
-        for (const scope_path* path = &paths_.root(); path; path = path->next_in_tree()) {
+        values_.scopes = {memory_.make_list<scope_row>(host_.size()).items, 0};
+        for (const scope_path* const path : scopes_.paths) {
             if (!is_reported(*path)) continue;
             scope_row& row = values_.scopes.items[values_.scopes.count++];
             fill_host_figures(memory_, row, *path, host_[path->number], ns_per_tick);
@@ -318,17 +315,20 @@ private:
                     row.counters = each->totals->by_interval.of_scope(memory_, *path);
             }
             if (any_measured_ && !idle_is_unknown_) row.idle_ns = idle_ns_of(*path);
+            folding_.add(*path, row);
         }
+        values_.scopes = folding_.folded(values_.scopes);
     }
 
     arena& memory_;
     const run_state& run_;
-    const scope_paths& paths_ = run_.scopes.paths();
+    const scope_reading scopes_ = run_.scopes.read(memory_);
     // These three are by the paths' numbers.
-    const list<host_totals> host_ = run_.scopes.read_host_totals(memory_);
+    const list<host_totals> host_ = scopes_.host;
     /// From the records that the timelines have not summed up for good.
-    const list<i64> latest_idle_ns_ = memory_.make_list<i64>(paths_.size());
-    const list<double> sampled_bytes_ = memory_.make_list<double>(paths_.size());
+    const list<i64> latest_idle_ns_ = memory_.make_list<i64>(host_.size());
+    const list<double> sampled_bytes_ = memory_.make_list<double>(host_.size());
+    scope_folding folding_{memory_, scopes_};
 
     report_values values_;
     growing_list<capability_row> capabilities_;

@@ -4,6 +4,7 @@
 #include "../../rows.hpp"
 #include "../core/launches/error_log.hpp"
 #include "../core/totals/work.hpp"
+#include "scope_folding.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -123,7 +124,7 @@ GPUSCOPE_COLD inline list<shape_row> make_shape_rows(arena& memory, const kernel
 /// Also adds the kernel's estimated memory traffic to `bytes_by_scope`, by the paths' numbers.
 GPUSCOPE_COLD inline void fill_kernel_row(arena& memory, kernel_row& row,
                                           const kernel_totals& totals, const work_totals& all,
-                                          double* bytes_by_scope) {
+                                          double* bytes_by_scope, scope_folding& folding) {
     row.name = totals.kernel->name;
     row.symbol = totals.kernel->symbol;
     row.other = totals.kernel->other;
@@ -143,6 +144,7 @@ GPUSCOPE_COLD inline void fill_kernel_row(arena& memory, kernel_row& row,
         bytes_by_scope[entry->path->number] += bytes * static_cast<double>(entry->work.count);
         memory.append(all_scopes) = *entry;
     }
+    folding.fold(all_scopes);
     sort_rows<by_falling_work>(all_scopes);
     growing_list<kernel_scope_row> scopes;
     tally other = totals.other_scopes;

@@ -1,56 +1,54 @@
-// One thread's scope tree and stack. Only that thread writes the counters, so opening and closing
-// a scope takes no lock and no atomic read-modify-write; a report reads them from anywhere.
-//
-// A signal handler may open and close scopes between any two instructions here. It leaves the stack
-// as it found it, except that closed frames may be gone from the top, and those above overwritten.
+// One thread's counters for the paths that it has entered. Only that thread writes them, so opening
+// and closing a scope takes no lock and no atomic read-modify-write; a report reads them from
+// anywhere.
 #pragma once
 
 #include <atomic>
 
-#include "../../platform/clock.hpp"
-#include "../../platform/owned_counter.hpp"
-#include "../trace/feed.hpp"
+#include "durations.hpp"
+#include "frames.hpp"
+#include "history.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
-/// One thread's counters for one path.
+/// One thread's counters for the scope with `name` that is opened in `parent`.
 struct scope_node {
     const scope_path* parent = nullptr;
     const scope_name* name = nullptr;
     scope_path* path = nullptr;
+    /// The counters are void unless this is the clock's number of resets.
+    std::atomic<u32> resets{0};
+    /// A trace, a watcher or an NVTX tool is told of its calls.
+    bool has_listener = false;
+    bool is_watched = false;
     owned_counter<i64> calls, ticks;
+    call_durations durations;
     owned_counter<double> declared_bytes, declared_flops;
-    scope_node* next = nullptr;
+    std::atomic<scope_node*> next{nullptr};
+
+    /// Call before adding to the counters.
+    GPUSCOPE_ALWAYS_INLINE void follow_resets(u32 count) {
+        if (GPUSCOPE_UNLIKELY(resets.load(std::memory_order_relaxed) != count)) clear(count);
+    }
+
+    GPUSCOPE_COLD void clear(u32 count) {
+        calls.clear();
+        ticks.clear();
+        durations.clear();
+        declared_bytes.clear();
+        declared_flops.clear();
+        resets.store(count, std::memory_order_release);
+    }
 };
 
 class scope_timer;
-class thread_scopes;
-
-struct scope_frame {
-    /// Null once closed. Scopes may close in any order, so closed frames leave the stack lazily.
-    std::atomic<scope_node*> node{nullptr};
-    std::atomic<u64> start{0};
-    thread_scopes* owner = nullptr;
-};
 
 class thread_scopes {
 public:
-    /// A scope with another thread's parent starts a new path, so the stack can be deeper than a
-    /// path.
-    static constexpr size_t max_frames = 2 * size_t{scope_paths::max_depth};
-
-    GPUSCOPE_COLD thread_scopes(scope_path& root, u64 ticks_per_us, trace_feed* trace)
-        : least_noted_(trace ? 0 : 5 * ticks_per_us), least_span_(5 * ticks_per_us), trace_(trace) {
+    GPUSCOPE_COLD thread_scopes(scope_path& root, u64 ticks_per_us)
+        : least_span_(5 * ticks_per_us) {
         root_.path = &root;
-        for (scope_frame& frame : frames_) frame.owner = this;
-        frames_[0].node.store(&root_, std::memory_order_relaxed);
-    }
-
-    scope_node& innermost() {
-        scope_frame* frame = top();
-        scope_node* node = nullptr;
-        while (!(node = frame->node.load(std::memory_order_acquire))) set_top(--frame);
-        return *node;
+        frames.make_room(memory, false);
     }
 
     template <class NameMatches>
@@ -70,66 +68,42 @@ public:
         return find(parent, name.hash, [&](const scope_name& other) { return &other == &name; });
     }
 
-    /// Call with the scope timer's lock held, since reports walk the list of nodes.
-    GPUSCOPE_COLD scope_node& add(const scope_path& parent, const scope_name& name,
-                                  scope_path& path) {
+    GPUSCOPE_ALWAYS_INLINE scope_node* find(const scope_path* parent, text name) const {
+        const u64 hash = hash_bytes(name.data(), name.size());
+        return find(parent, hash, [&](const scope_name& known) {
+            return known.hash == hash && known.value == name;
+        });
+    }
+
+    /// For a name that is not known as it stands: its operator's node, or its folded family's.
+    GPUSCOPE_NOINLINE scope_node* find_folded(const scope_path* parent, text name,
+                                              bool is_stripped) const {
+        if (scope_node* const node = is_stripped ? find(parent, name) : nullptr) return node;
+        const name_pattern pattern(name);
+        scope_node* const node = pattern.has_number() ? find(parent, pattern.value()) : nullptr;
+        return node && node->path->numbered ? node : nullptr;
+    }
+
+    GPUSCOPE_COLD scope_node& add(scope_node& node) {
         if (2 * (node_count_ + 1) > slot_mask_) grow();
-        auto& node = memory_.make<scope_node>();
-        node.parent = &parent;
-        node.name = &name;
-        node.path = &path;
-        node.next = root_.next;
+        node.next = root_.next.load();
         root_.next = &node;
         ++node_count_;
         insert(node);
         return node;
     }
 
-    /// Call after `innermost`. Null when the stack is full: the call then counts, but not its time.
-    GPUSCOPE_ALWAYS_INLINE scope_frame* open(scope_node& node, const os::tick_clock& clock) {
-        node.calls.add(1);
-        scope_frame* const frame = top() + 1;
-        if (frame > frames_ + max_frames) return nullptr;
-        const u64 now = clock.now();
-        // A handler that comes before the frame is both filled and on top takes it, and closes it.
-        do {
-            frame->start.store(now, std::memory_order_relaxed);
-            frame->node.store(&node, std::memory_order_release);
-            order_for_handlers();
-            set_top(frame);
-            order_for_handlers();
-        } while (GPUSCOPE_UNLIKELY(frame->node.load(std::memory_order_relaxed) != &node));
-        return frame;
-    }
-
-    GPUSCOPE_ALWAYS_INLINE void close(scope_frame& frame, u64 now) {
-        scope_node* const found = frame.node.load(std::memory_order_relaxed);
-        if (GPUSCOPE_UNLIKELY(!found)) return;  // shared with a scope that outlived its handler
-        scope_node& node = *found;
-        const i64 ticks = elapsed(frame, now);
-        order_for_handlers();
-        frame.node.store(nullptr, std::memory_order_relaxed);
-        node.ticks.add(ticks);
-        if (top() == &frame) set_top(&frame - 1);
-        if (static_cast<u64>(ticks) >= least_noted_)
-            remember({node.path, now - static_cast<u64>(ticks), now});
-    }
-
     /// The calling thread takes this tree over.
     void adopt() {
         closed_count_ = 0;
-        id_ = os::thread_id();
+        tool_depth = 0;
+        id = os::thread_id();
     }
 
-    /// For a scope that this thread did not close.
-    GPUSCOPE_COLD void trace_until(const scope_frame& frame, u64 now) const {
-        const scope_node* const node = frame.node.load(std::memory_order_acquire);
-        if (trace_ && node)
-            trace_->add_scope({node->path, frame.start.load(std::memory_order_relaxed), now}, id_);
-    }
-
-    GPUSCOPE_COLD void trace_open_scopes(u64 now) const {
-        for (size_t i = 1; i <= max_frames; ++i) trace_until(frames_[i], now);
+    /// A scope has closed. A short one's idle time goes to its parent.
+    GPUSCOPE_ALWAYS_INLINE void note_span(scope_path* path, i64 ticks, u64 end) {
+        if (GPUSCOPE_UNLIKELY(static_cast<u64>(ticks) >= least_span_))
+            remember({path, end - static_cast<u64>(ticks), end});
     }
 
     /// Where the back end has read a clock already, ours is read only every so often.
@@ -145,65 +119,71 @@ public:
     }
 
     /// Where this thread has been since its previous launch; empty if all in the current scope.
-    GPUSCOPE_NOINLINE void history_of_launch(scope_history& history) {
+    /// `outside` gets the time in which it had no scope open.
+    GPUSCOPE_NOINLINE void history_of_launch(scope_history& history, scope_path& outside) {
+        constexpr size_t max_open = 128;
         const u64 since = launch_before_;
         const u64 now = last_launch_;
-        const scope_path* const current = innermost().path;
-        scope_span spans[max_frames + 1 + max_closed];
-        size_t count = 0;
-        for (const scope_frame* frame = frames_; frame <= top(); ++frame) {
-            const scope_node* const node = frame->node.load(std::memory_order_acquire);
-            if (node)
-                spans[count++] = {node->path, frame->start.load(std::memory_order_relaxed), now};
+        const scope_path* const innermost = frames.innermost().path;
+        scope_span spans[1 + max_open + max_closed];
+        size_t first = 1 + max_open;
+        size_t end = first;
+        const scope_frame* frame = frames.top();
+        for (size_t seen = 0; seen < max_open && frame->below; ++seen, frame = frame->below) {
+            if (const scope_node* const node = frame->node)
+                spans[--first] = {node->path, frame->began().ticks, now};
         }
+        spans[--first] = {&outside, 0, now};
         for (size_t back = 1; back <= max_closed && back <= closed_count_; ++back) {
             const scope_span& span = closed_[(closed_count_ - back) % max_closed];
             if (span.end <= since) break;
-            spans[count++] = span;
+            spans[end++] = span;
         }
-        build_history({spans, count}, since, now, history);
+        build_history({spans + first, end - first}, since, now, history);
+        const scope_path* const current = innermost->depth ? innermost : &outside;
         if (history.count == 1 && history.steps[0].path == current) history.count = 0;
     }
 
-    static i64 elapsed(const scope_frame& frame, u64 now) {
-        return static_cast<i64>(
-            os::ticks_between(frame.start.load(std::memory_order_relaxed), now));
-    }
-
-    /// Calls `add(path, totals)` with this thread's counters, and with its open scopes up to `now`.
-    /// Open scopes that began after `since` are left out of `calls`.
-    template <class Add>
-    void visit_totals(u64 now, u64 since, Add add) const {
+    /// Adds this thread's counters, and its open scopes up to `now`, to `totals` by path.
+    GPUSCOPE_COLD void add_to(arena& report_memory, list<host_totals> totals,
+                              const measured_clock& clock, clock_reading now,
+                              double ns_per_tick) const {
         // Counters before frames: a scope that closes in between is then missed, never doubled.
         for (const scope_node* node = &root_; node; node = node->next) {
-            add(*node->path, {node->calls.read(), node->ticks.read(), node->declared_bytes.read(),
-                              node->declared_flops.read()});
+            if (node->resets != now.resets || node->path->number >= totals.size()) continue;
+            host_totals& sum = totals.items[node->path->number];
+            const i64 longest = node->durations.add_to(report_memory, sum.durations, ns_per_tick);
+            sum.longest_ticks = larger(sum.longest_ticks, longest);
+            sum.calls += node->calls.read();
+            sum.ticks += node->ticks.read();
+            sum.declared_bytes += node->declared_bytes.read();
+            sum.declared_flops += node->declared_flops.read();
         }
-        for (size_t i = 1; i <= max_frames; ++i) {
-            const scope_node* const node = frames_[i].node.load(std::memory_order_acquire);
-            if (!node) continue;
-            const bool is_left_out = frames_[i].start.load(std::memory_order_relaxed) > since;
-            add(*node->path, {is_left_out ? -1 : 0, elapsed(frames_[i], now), 0, 0, 1});
-        }
+        visit_open_calls([&](scope_path& path, clock_reading began) {
+            if (path.number >= totals.size()) return;
+            const measured_call call = clock.measure(began, now);
+            host_totals& sum = totals.items[path.number];
+            sum.calls += call.counts_late;
+            sum.ticks += call.ticks;
+            ++sum.open;
+        });
     }
 
-    /// Null in a forked child for the threads of its parent.
-    scope_timer* timer = nullptr;
-    /// Guarded by the scope timer's lock.
-    thread_scopes* next = nullptr;
-    thread_scopes* next_idle = nullptr;
+    template <class Visit>
+    GPUSCOPE_ALWAYS_INLINE void visit_open_calls(Visit visit) const {
+        for (const frame_stack::block* block = frames.blocks(); block; block = block->next) {
+            for (const scope_frame& frame : block->frames) {
+                const scope_node* const node = frame.node;
+                if (node && !frame.has(scope_frame::is_untimed)) visit(*node->path, frame.began());
+            }
+        }
+    }
 
 private:
     static constexpr size_t max_closed = 64;
 
-    static void order_for_handlers() { std::atomic_signal_fence(std::memory_order_seq_cst); }
-    scope_frame* top() const { return top_.load(std::memory_order_relaxed); }
-    void set_top(scope_frame* frame) { top_.store(frame, std::memory_order_relaxed); }
-
     /// A loop of one scope becomes one span.
     GPUSCOPE_NOINLINE void remember(const scope_span& span) {
-        if (trace_) trace_->add_scope(span, id_);
-        if (span.end - span.start < least_span_) return;
         scope_span& last = closed_[(closed_count_ - 1) % max_closed];
         if (closed_count_ && last.path == span.path && span.start - last.end < least_span_) {
             last.end = span.end;
@@ -226,21 +206,37 @@ private:
     GPUSCOPE_COLD void grow() {
         const size_t count = slot_mask_ ? 2 * (slot_mask_ + 1) : 64;
         const size_t size = count * sizeof(void*);
-        slots_ = static_cast<scope_node**>(std::memset(memory_.allocate(size), 0, size));
+        slots_ = static_cast<scope_node**>(std::memset(memory.allocate(size), 0, size));
         order_for_handlers();
         slot_mask_ = count - 1;
         for (scope_node* node = root_.next; node; node = node->next) insert(*node);
     }
 
-    std::atomic<scope_frame*> top_{frames_};
+    scope_node root_;
     scope_node** slots_ = &no_node_;
     u64 slot_mask_ = 0;
-    const u64 least_noted_;
-    /// Idle time in a shorter scope goes to its parent.
     const u64 least_span_;
-    trace_feed* const trace_;
-    std::atomic<u32> id_{0};
-    scope_frame frames_[max_frames + 1];
+
+public:
+    /// Its scopes nest under those of the thread that it works for.
+    std::atomic<bool> works_for_caller{false};
+    std::atomic<bool> has_launched{false};
+    std::atomic<bool> has_ended{false};
+    frame_stack frames{*this, root_};
+    /// What `set_current` has put on the stack.
+    scope_frame* borrowed = nullptr;
+    /// How many ranges an NVTX tool has on its stack for this thread's scopes.
+    unsigned tool_depth = 0;
+    std::atomic<u32> id{0};
+    /// For this thread alone.
+    arena memory;
+    /// Null in a forked child for the threads of its parent.
+    scope_timer* timer = nullptr;
+    thread_scopes* next = nullptr;
+    /// Guarded by the scope timer's lock.
+    thread_scopes* next_idle = nullptr;
+
+private:
     scope_span closed_[max_closed] = {};
     size_t closed_count_ = 0;
     u64 launch_before_ = 0;
@@ -249,8 +245,6 @@ private:
     u64 clock_read_ns_ = 0;
     scope_node* no_node_ = nullptr;
     size_t node_count_ = 0;
-    scope_node root_;
-    arena memory_;
 };
 
 GPUSCOPE_END_DETAIL

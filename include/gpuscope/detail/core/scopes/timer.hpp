@@ -1,18 +1,19 @@
-// Times scopes on all threads.
+// Times scopes on all threads, and says to which of them a thread's work belongs.
 #pragma once
 
 #include <atomic>
-#include <cstring>
 
 #include "../../abi/runtime_table.hpp"
 #include "../../platform/signals.hpp"
 #include "../../platform/threads.hpp"
-#include "thread_scopes.hpp"
+#include "../trace/feed.hpp"
+#include "nvtx_tool.hpp"
+#include "other_threads.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
-/// Is told of each call of the scopes with one name, on the thread that begins or ends it. No lock
-/// is held, so it may pause and resume.
+/// Is told of each call of the scopes with one name or pattern, on the thread that begins or ends
+/// it. No lock is held, so it may pause and resume.
 struct scope_watcher {
     text name;
     void* subject = nullptr;
@@ -39,72 +40,122 @@ public:
     }
     bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
 
-    bool paused() const { return paused_.load(std::memory_order_relaxed); }
+    bool paused() const { return measured_.is_paused(); }
 
     /// Scopes that a signal handler opened at a moment when no memory could be had for them.
     i64 skipped_in_handlers() const { return skipped_in_handlers_; }
+    /// Scopes that found their thread with too many open.
+    i64 skipped_in_flight() const { return skipped_in_flight_; }
+    /// The name of a scope that has overlapped another, or null.
+    const scope_name* overlapped() const { return overlapped_; }
+    text tool_failure() const { return tool_.failure(); }
 
-    bool is_unlocked() { return os::is_free(mutex_); }
+    bool is_unlocked() { return os::is_free(mutex_) && os::is_free(measured_.mutex); }
 
-    /// A fork copies the paths, so no other thread may be changing them.
-    bool try_lock_for_fork() { return mutex_.try_lock(); }
-    void unlock_after_fork() { mutex_.unlock(); }
+    /// A fork copies the paths and the clock, so no other thread may be changing them.
+    GPUSCOPE_COLD bool try_lock_for_fork() {
+        if (!mutex_.try_lock()) return false;
+        if (measured_.mutex.try_lock()) return true;
+        mutex_.unlock();
+        return false;
+    }
+    void unlock_after_fork() {
+        measured_.mutex.unlock();
+        mutex_.unlock();
+    }
 
     /// In a forked child, the scopes that are open are the parent's. Allocates nothing.
     GPUSCOPE_COLD void leave_parents_scopes() {
-        this_thread = nullptr;
+        this_thread = {};
         exit_hook_.arm(nullptr);
+        main_thread_ = os::main_thread_id();
     }
 
     /// So are all figures so far. Call with the lock for the fork held. Allocates nothing.
     GPUSCOPE_COLD void forget_parent() {
         for (thread_scopes* thread = threads_; thread; thread = thread->next)
             thread->timer = nullptr;
-        threads_ = idle_ = nullptr;
+        threads_ = nullptr;
+        idle_ = nullptr;
         skipped_in_handlers_ = 0;
-        for (scope_path* path = &root(); path; path = path->next_in_tree()) path->correction = {};
+        skipped_in_flight_ = 0;
+        overlapped_ = nullptr;
     }
 
     GPUSCOPE_ALWAYS_INLINE scope_frame* enter(abi::scope_site& site) noexcept {
-        thread_scopes* const thread = this_thread;
+        thread_scopes* const thread = this_thread.scopes;
         const auto* const name = static_cast<const scope_name*>(load_acquire(site.interned));
-        if (thread && name) {
-            scope_node* const node = thread->find(thread->innermost().path, *name);
-            if (node) return thread->open(*node, clock_);
+        if (GPUSCOPE_LIKELY(thread && name)) {
+            scope_node* const node = thread->find(parent_on(*thread), *name);
+            if (GPUSCOPE_LIKELY(node)) return open(*thread, *node, name->value, 0);
         }
-        return enter_first_time(site, nullptr);
+        return enter_unknown(site, nullptr, abi::scope_options::exact_name);
     }
 
     GPUSCOPE_ALWAYS_INLINE scope_frame* enter(text name, scope_path* parent, const char* file,
-                                              int line, unsigned /*options*/ = 0) noexcept {
-        if (thread_scopes* const thread = this_thread) {
-            const scope_path* const innermost = thread->innermost().path;
-            const u64 hash = hash_bytes(name.data(), name.size());
-            scope_node* const node = thread->find(
-                parent ? parent : innermost, hash,
-                [&](const scope_name& known) { return known.hash == hash && known.value == name; });
-            if (node) return thread->open(*node, clock_);
+                                              int line, unsigned options = 0) noexcept {
+        if (options & abi::scope_options::borrowed) return parent ? borrow(*parent) : nullptr;
+        if (thread_scopes* const thread = this_thread.scopes) {
+            const scope_path* const innermost = parent_on(*thread);
+            scope_node* const node = thread->find(parent ? parent : innermost, name);
+            if (GPUSCOPE_LIKELY(node)) return open(*thread, *node, name, options);
         }
         abi::scope_site site{name.data(), name.size(), file, line, nullptr};
-        return enter_first_time(site, parent);
+        return enter_unknown(site, parent, options);
     }
 
     GPUSCOPE_ALWAYS_INLINE void leave(scope_frame& frame) noexcept {
+        thread_scopes* const thread = this_thread.scopes;
+        const clock_reading began = frame.began();
+        scope_node* const node = frame.node.load(std::memory_order_relaxed);
+        if (GPUSCOPE_UNLIKELY(frame.owner != thread || thread->frames.top() != &frame || !node ||
+                              began.phase != measured_.phase() ||
+                              began.resets != measured_.resets()))
+            return leave_slowly(frame);
+        if (began.is_stopped()) return thread->frames.close(frame);
         const u64 now = clock_.now();
-        if (frame.owner == this_thread) {
-            frame.owner->close(frame, now);
-        } else {
-            leave_on_another_thread(frame, now);
-        }
+        const auto ticks = static_cast<i64>(os::ticks_between(began.ticks, now));
+        thread->frames.close(frame);
+        node->ticks.add(ticks);
+        if (GPUSCOPE_UNLIKELY(!node->durations.add(ticks))) add_new_duration(*node, ticks);
+        thread->note_span(node->path, ticks, now);
     }
 
-    scope_path& current() noexcept { return this_thread ? *this_thread->innermost().path : root(); }
+    /// The calling thread's innermost scope.
+    scope_path& current() noexcept {
+        thread_scopes* const thread = this_thread.scopes;
+        return thread ? *thread->frames.innermost().path : root();
+    }
 
-    /// Where a wait or an allocation of the calling thread belongs, and where a launch does.
-    scope_path& path_of_work() noexcept { return current(); }
-    scope_path& path_of_launch() noexcept { return current(); }
+    /// That, or for a thread without one the inferred row of the thread that it works for. This and
+    /// the next two may take the timer's lock.
+    scope_path& path_of_work() noexcept {
+        scope_path& own = current();
+        return GPUSCOPE_LIKELY(own.depth) ? own : infer_path();
+    }
 
-    void set_current(scope_path*) noexcept {}
+    scope_path& path_of_launch() noexcept {
+        if (GPUSCOPE_UNLIKELY(!this_thread.has_launched)) {
+            this_thread.has_launched = true;
+            if (this_thread.scopes) this_thread.scopes->has_launched = true;
+        }
+        return path_of_work();
+    }
+
+    /// A thread that only waits, as a watchdog does, holds up no other thread's scope.
+    scope_path& path_of_wait() noexcept {
+        return this_thread.has_launched ? path_of_work() : current();
+    }
+
+    GPUSCOPE_NOINLINE void set_current(scope_path* path) noexcept {
+        thread_scopes* const thread = this_thread.scopes;
+        if (thread && thread->borrowed) {
+            leave_slowly(*thread->borrowed);
+            thread->borrowed = nullptr;
+        }
+        if (scope_frame* const frame = path ? borrow(*path) : nullptr)
+            frame->owner->borrowed = frame;
+    }
 
     /// Call before the first scope.
     void watch(const scope_watcher& watcher) { watcher_ = watcher; }
@@ -119,97 +170,313 @@ public:
         }
         scope_path& parent = path_in_graph(launched_in, capture_began_in, *captured_in.parent);
         const os::lock held(mutex_);
-        return paths_.child(parent, captured_in.name, captured_in.file.data(), captured_in.line);
+        return paths_.place_like(parent, captured_in);
     }
 
     /// Whether the calling thread's previous launch was long enough ago to ask where it has been.
     bool note_launch(u64 queued_ns) {
-        return GPUSCOPE_LIKELY(this_thread) && this_thread->note_launch(queued_ns, clock_);
+        thread_scopes* const thread = this_thread.scopes;
+        return GPUSCOPE_LIKELY(thread) && thread->note_launch(queued_ns, clock_);
     }
-    void history_of_launch(scope_history& history) { this_thread->history_of_launch(history); }
 
-    void declare_work(double bytes, double flops) noexcept {
-        if (!this_thread && may_allocate())
-            guarded([this] {
-                adopt_thread();
-                on_first_scope_();
-            });
-        if (!this_thread) return;
+    void history_of_launch(scope_history& history) {
+        thread_scopes& thread = *this_thread.scopes;
+        const bool is_on_its_own = current().depth && !thread.works_for_caller;
+        thread.history_of_launch(history, is_on_its_own ? root() : infer_path());
+    }
+
+    GPUSCOPE_NOINLINE void declare_work(double bytes, double flops) noexcept {
+        scope_node* const node = current().depth ? &this_thread.scopes->frames.innermost()
+                                                 : node_of(inside_gpuscope ? root() : infer_path());
+        if (!node || measured_.is_stopped()) return;
         constexpr double limit = 1e30;  // also false for NaN
-        scope_node& node = this_thread->innermost();
-        if (bytes > 0 && bytes < limit) node.declared_bytes.add(bytes);
-        if (flops > 0 && flops < limit) node.declared_flops.add(flops);
+        node->follow_resets(measured_.resets());
+        if (bytes > 0 && bytes < limit) node->declared_bytes.add(bytes);
+        if (flops > 0 && flops < limit) node->declared_flops.add(flops);
     }
 
-    // Threads never learn of a pause or a reset. Their counters run on, and what they gained
-    // meanwhile is subtracted.
-
-    GPUSCOPE_COLD void pause() {
-        const os::lock held(mutex_);
-        stop_counting();
-        paused_ = true;
-    }
-
-    GPUSCOPE_COLD void resume() {
-        const os::lock held(mutex_);
-        if (!paused_.exchange(false) || frozen_) return;
-        if (trace_) trace_->paused_at = trace_feed::not_paused;
-        fold_into_corrections(paused_at_, -1);
-    }
-
+    void pause() { change_clock(measured_clock::change::pause); }
+    void resume() { change_clock(measured_clock::change::resume); }
     /// Host times stay as they are for good, while launches and records still count.
-    GPUSCOPE_COLD void freeze() {
-        const os::lock held(mutex_);
-        stop_counting();
-        frozen_ = true;
-    }
+    void freeze() { change_clock(measured_clock::change::freeze); }
 
+    /// Every scope that is open now, or at the next resume, counts as one call.
     GPUSCOPE_COLD void reset() {
         const os::lock held(mutex_);
-        for (scope_path* path = &root(); path; path = path->next_in_tree()) path->correction = {};
-        paused_at_ = 0;  // every scope open now, or at the next resume, counts as one call
-        if (!is_counting_stopped()) fold_into_corrections(0, -1);
+        measured_.reset(clock_);
+        paths_.renew_room();
     }
 
     GPUSCOPE_COLD void trace_open_scopes() {
-        const os::lock held(mutex_);
         const u64 now = clock_.now();
-        for (const thread_scopes* thread = threads_; thread; thread = thread->next)
-            thread->trace_open_scopes(now);
+        for (const thread_scopes* thread = threads_; thread && trace_; thread = thread->next) {
+            thread->visit_open_calls([&](scope_path& path, clock_reading began) {
+                trace_->add_scope({&path, began.ticks, now}, thread->id);
+            });
+        }
     }
 
     /// No path is added while the result lives.
     os::lock<os::mutex> lock_paths() { return os::lock(mutex_); }
 
-    /// Call these two with the paths locked.
-    const scope_paths& paths() const { return paths_; }
-
-    /// By the paths' numbers.
-    GPUSCOPE_COLD list<host_totals> read_host_totals(arena& memory) const {
-        const list<host_totals> totals = memory.make_list<host_totals>(paths_.size());
-        const u64 now = clock_.now();
-        for (const thread_scopes* thread = threads_; thread; thread = thread->next) {
-            thread->visit_totals(now, never, [&](const scope_path& path, const host_totals& own) {
-                if (!is_counting_stopped()) totals.items[path.number].add(own);
-                totals.items[path.number].open += own.open;
-            });
-        }
-        for (const scope_path* path = &paths_.root(); path; path = path->next_in_tree())
-            totals.items[path->number].add(path->correction);
-        return totals;
+    /// Takes no lock.
+    GPUSCOPE_COLD scope_reading read(arena& memory) const {
+        const list<const scope_path*> paths = paths_.in_tree_order(memory);
+        const list<host_totals> host = memory.make_list<host_totals>(paths.size());
+        const double ns_per_tick = clock_.ns_per_tick();
+        for (const thread_scopes* thread = threads_; thread; thread = thread->next)
+            thread->add_to(memory, host, measured_, measured_.read(clock_), ns_per_tick);
+        return {paths, host};
     }
 
 private:
-    static constexpr u64 never = ~u64{0};
-    static inline thread_local thread_scopes* this_thread = nullptr;
+    struct thread_state {
+        thread_scopes* scopes;
+        thread_role role;
+        bool has_launched;
+    };
+    static inline thread_local thread_state this_thread{};
 
-    bool is_counting_stopped() const { return paused() || frozen_; }
+    GPUSCOPE_COLD void change_clock(measured_clock::change made) {
+        const u64 stopped_at = measured_.apply(made, clock_);
+        if (trace_) trace_->paused_at = stopped_at ? stopped_at : trace_feed::not_paused;
+    }
 
-    GPUSCOPE_COLD void stop_counting() {
-        if (is_counting_stopped()) return;
-        paused_at_ = clock_.now();
-        if (trace_) trace_->paused_at = paused_at_;
-        fold_into_corrections(never, +1);
+    // Opening.
+
+    /// Where a new scope of that thread nests.
+    GPUSCOPE_ALWAYS_INLINE scope_path* parent_on(thread_scopes& thread) {
+        scope_path* const innermost = thread.frames.innermost().path;
+        const bool may_infer = thread.works_for_caller.load(std::memory_order_relaxed);
+        return GPUSCOPE_UNLIKELY(may_infer && !innermost->depth && !inside_gpuscope) ? &infer_path()
+                                                                                     : innermost;
+    }
+
+    GPUSCOPE_ALWAYS_INLINE scope_frame* open(thread_scopes& thread, scope_node& node,
+                                             const text& name, unsigned options) {
+        scope_frame* const frame = thread.frames.top()->above;
+        if (GPUSCOPE_UNLIKELY(!frame || node.has_listener ||
+                              options & abi::scope_options::detached))
+            return open_slowly(thread, node, name, options);
+        clock_reading now{measured_.phase(), measured_.resets(), 0};
+        if (!now.is_stopped()) {
+            node.follow_resets(now.resets);
+            node.calls.add(1);
+            now.ticks = clock_.now();
+        }
+        thread.frames.push(*frame, node, now, options);
+        return frame;
+    }
+
+    GPUSCOPE_NOINLINE scope_frame* open_slowly(thread_scopes& thread, scope_node& node, text name,
+                                               unsigned options) noexcept {
+        const bool is_detached = (options & abi::scope_options::detached) != 0;
+        const bool is_timed = (options & abi::scope_options::borrowed) == 0;
+        bool is_watched = false;
+        if (node.is_watched && !inside_gpuscope && !stopped())
+            guarded([&] { is_watched = watcher_.on_begin(watcher_.subject); });
+        scope_frame* frame = thread.frames.take_spare(is_detached);
+        if (!frame) frame = make_frame(thread, is_detached);
+        if (!frame) {
+            if (is_watched) end_watched_call();
+            return frame;
+        }
+        clock_reading now = measured_.read(clock_);
+        if (is_timed && !now.is_stopped()) {
+            node.follow_resets(now.resets);
+            node.calls.add(1);
+        }
+        now.phase |= is_timed ? scope_frame::has_listener : scope_frame::is_untimed;
+        is_detached ? frame->fill(node, now, options)
+                    : thread.frames.push(*frame, node, now, options);
+        frame->is_watched = is_watched;
+        frame->tool_range = frame->tool_depth = 0;
+        if (is_timed && !(options & abi::scope_options::from_nvtx) && may_call_tool())
+            guarded([&] { tool_.begin(thread, *frame, *node.path, name); });
+        return frame;
+    }
+
+    GPUSCOPE_COLD scope_frame* make_frame(thread_scopes& thread, bool is_detached) noexcept {
+        if (!may_allocate()) return nullptr;
+        guarded([&] { thread.frames.make_room(thread.memory, is_detached); });
+        scope_frame* const frame = thread.frames.take_spare(is_detached);
+        if (!frame) ++skipped_in_flight_;
+        return frame;
+    }
+
+    /// For a name that this thread has not seen in that place.
+    GPUSCOPE_NOINLINE scope_frame* enter_unknown(abi::scope_site& site, scope_path* parent,
+                                                 unsigned options) noexcept {
+        const text given(site.name, site.name_size);
+        const bool is_exact = (options & abi::scope_options::exact_name) != 0;
+        const text name = is_exact ? given : without_operator_ids(given);
+        const bool may_fold = !is_exact && !(watcher_.on_begin && name == watcher_.name);
+        const bool is_first = !this_thread.scopes;
+        if (is_first && !adopt_thread()) return nullptr;
+        thread_scopes& thread = *this_thread.scopes;
+        scope_path* const innermost = parent_on(thread);
+        scope_node* node = nullptr;
+        if (!parent && innermost->other && !(options & abi::scope_options::detached)) {
+            node = &thread.frames.innermost();  // its time is running already
+            node->follow_resets(measured_.resets());
+            node->calls.add(measured_.is_stopped() ? 0 : 1);
+            return nullptr;
+        }
+        if (!parent) parent = innermost;
+        if (!is_exact) node = thread.find_folded(parent, name, name.size() < given.size());
+        if (!node || (!may_fold && node->path->numbered))
+            node = add_node(site, *parent, name, may_fold);
+        scope_frame* const frame = node ? open(thread, *node, given, options) : nullptr;
+        if (is_first) guarded(on_first_scope_);
+        return frame;
+    }
+
+    GPUSCOPE_COLD scope_node* add_node(abi::scope_site& site, scope_path& parent, text name,
+                                       bool may_fold) noexcept {
+        scope_node* node = nullptr;
+        if (!may_allocate()) return node;
+        guarded([&] {
+            const os::lock held(mutex_);
+            scope_path& path = paths_.place(parent, name, may_fold, site.file, site.line);
+            if (!path.other) store_release<const void*>(site.interned, path.name);
+            if (trace_) trace_->wanted.passes(path);  // the first answer takes memory
+            node = this_thread.scopes->find(&parent, *path.name);
+            if (!node) node = &add_node(parent, *path.name, path);
+        });
+        return node;
+    }
+
+    GPUSCOPE_COLD scope_node& add_node(const scope_path& parent, const scope_name& name,
+                                       scope_path& path) {
+        auto& node = this_thread.scopes->memory.make<scope_node>();
+        node.parent = &parent;
+        node.name = &name;
+        node.path = &path;
+        node.is_watched = watcher_.on_begin && &name != &itself_ &&
+                          (name.value == watcher_.name || path.kind.load()->value == watcher_.name);
+        node.has_listener = node.is_watched || trace_ || tool_.is_named();
+        return this_thread.scopes->add(node);
+    }
+
+    /// The calling thread's counters for a path that it has not entered by name. May be null.
+    GPUSCOPE_NOINLINE scope_node* node_of(scope_path& path) noexcept {
+        if (!this_thread.scopes) {
+            if (!adopt_thread()) return nullptr;
+            guarded(on_first_scope_);
+        }
+        scope_node* node = this_thread.scopes->find(&path, itself_);
+        if (node || !may_allocate()) return node;
+        guarded([&] {
+            const os::lock held(mutex_);
+            node = &add_node(path, itself_, path);
+        });
+        return node;
+    }
+
+    /// Puts a path on the calling thread's stack without counting a call.
+    GPUSCOPE_NOINLINE scope_frame* borrow(scope_path& path) noexcept {
+        scope_node* const node = node_of(path);
+        return node ? open_slowly(*this_thread.scopes, *node, {}, abi::scope_options::borrowed)
+                    : nullptr;
+    }
+
+    // Closing.
+
+    /// Only its owner may write a thread's counters, so a scope that ends on another thread adds to
+    /// that thread's.
+    GPUSCOPE_NOINLINE void leave_slowly(scope_frame& frame) noexcept {
+        const clock_reading now = measured_.read(clock_);
+        thread_scopes& owner = *frame.owner;
+        const bool is_own = &owner == this_thread.scopes;
+        scope_node* node = frame.node;
+        // A frame is closed already if it was shared with a scope that outlived its handler.
+        if (!node || (!is_own && (stopped() || !owner.timer))) return;
+        scope_path& path = *node->path;
+        const clock_reading began = frame.began();
+        const bool is_timed = !frame.has(scope_frame::is_untimed);
+        const bool is_stacked = (frame.options & abi::scope_options::detached) == 0;
+        const bool has_listener = frame.has(scope_frame::has_listener);
+        const bool is_watched = has_listener && frame.is_watched;
+        const u64 tool_range = has_listener ? frame.tool_range : 0;
+        if (is_timed && is_stacked) check_order(frame, path, is_own);
+        is_own ? owner.frames.close(frame) : frame.node.store(nullptr, std::memory_order_release);
+
+        const measured_call call = measured_.measure(began, now);
+        if (is_own && is_stacked) owner.note_span(&path, call.ticks, now.ticks);
+        if (!is_timed) return;
+        if (!is_own) node = node_of(path);
+        if (node) {
+            node->follow_resets(now.resets);
+            node->calls.add(call.counts_late ? 1 : 0);
+            node->ticks.add(call.ticks);
+            if (call.is_whole && !node->durations.add(call.ticks))
+                add_new_duration(*node, call.ticks);
+        }
+        if (trace_) trace_->add_scope({&path, began.ticks, now.ticks}, owner.id);
+        if (may_call_tool()) guarded([&] { nvtx_tool::end(this_thread.scopes, tool_range); });
+        if (is_watched) end_watched_call();
+    }
+
+    /// Notes a scope that ends while one which began after it is open, or on another thread.
+    GPUSCOPE_NOINLINE void check_order(const scope_frame& frame, const scope_path& path,
+                                       bool is_own) {
+        unsigned options = frame.options;
+        bool is_taken_for_parent = !is_own;
+        for (const scope_frame* at = &frame; is_own;) {
+            if (at == frame.owner->frames.top() || !(at = at->above)) return;
+            const scope_node* const later = at->node;
+            if (!later) continue;
+            if (at->has(scope_frame::is_untimed)) return;
+            is_taken_for_parent = later->parent == &path;
+            options |= at->options;
+            break;
+        }
+        const scope_name& kind = *path.kind;
+        if (!kind.ends_out_of_order) kind.ends_out_of_order = true;
+        if (!is_taken_for_parent) return;
+        if (!kind.overlaps) kind.overlaps = true;
+        if (!overlapped_ && !(options & abi::scope_options::from_nvtx)) overlapped_ = &kind;
+    }
+
+    GPUSCOPE_COLD void add_new_duration(scope_node& node, i64 ticks) noexcept {
+        if (stopped() || inside_gpuscope ||
+            os::find_interruption() == os::interruption::in_allocator)
+            return;
+        guarded_quickly([&] { node.durations.add_with_memory(this_thread.scopes->memory, ticks); });
+    }
+
+    GPUSCOPE_COLD void end_watched_call() noexcept {
+        if (!stopped()) guarded([this] { watcher_.on_end(watcher_.subject); });
+    }
+
+    bool may_call_tool() const {
+        return tool_.is_named() && !inside_gpuscope &&
+               os::find_interruption() == os::interruption::none;
+    }
+
+    // Threads.
+
+    thread_role role() const {
+        if (this_thread.role == thread_role::unknown) this_thread.role = find_role(main_thread_);
+        return this_thread.role;
+    }
+
+    /// Where the work of the calling thread belongs while it has no scope open.
+    GPUSCOPE_NOINLINE scope_path& infer_path() noexcept {
+        scope_path* const served = scope_worked_for(threads_, this_thread.scopes, role());
+        if (!served) return root();
+        if (!served->inferred_child) add_inferred_child(*served);
+        scope_path* const child = served->inferred_child;
+        return child ? *child : root();
+    }
+
+    /// Unlike `may_allocate`, this must work in a vendor's callback, which is guarded already.
+    GPUSCOPE_COLD void add_inferred_child(scope_path& parent) noexcept {
+        if (stopped() || os::find_interruption() != os::interruption::none) return;
+        guarded([&] {
+            const os::lock held(mutex_);
+            parent.inferred_child = &paths_.inferred_child(parent);
+        });
     }
 
     /// False in code of the host's that we have called, such as its operator new, and in a signal
@@ -222,106 +489,66 @@ private:
         return may;
     }
 
-    GPUSCOPE_COLD scope_frame* enter_first_time(abi::scope_site& site,
-                                                scope_path* parent) noexcept {
-        scope_frame* frame = nullptr;
-        if (!may_allocate()) return frame;
-        guarded([&] {
-            const bool is_first = !this_thread;
-            if (is_first) adopt_thread();
-            thread_scopes& thread = *this_thread;
-            scope_node& innermost = thread.innermost();
-            if (!parent && innermost.path->other) {
-                innermost.calls.add(1);  // its time is running already
-            } else {
-                frame = thread.open(node_for(site, parent ? *parent : *innermost.path), clock_);
-            }
-            if (is_first) on_first_scope_();
-        });
-        return frame;
-    }
-
-    GPUSCOPE_COLD scope_node& node_for(abi::scope_site& site, scope_path& parent) {
-        const os::lock held(mutex_);
-        const scope_name* name =
-            paths_.intern({site.name, site.name_size}, hash_bytes(site.name, site.name_size));
-        store_release<const void*>(site.interned, name);
-        scope_path& path = paths_.child(parent, name, site.file, site.line);
-        if (trace_) trace_->wanted.passes(path);  // the first answer takes memory
-        scope_node* const known = this_thread->find(&parent, *path.name);
-        return known ? *known : this_thread->add(parent, *path.name, path);
-    }
-
-    /// Coroutines can close a scope on another thread. Only its owner may write the counters, so
-    /// the time goes into the path's correction.
-    GPUSCOPE_COLD void leave_on_another_thread(scope_frame& frame, u64 now) noexcept {
-        if (stopped() || !frame.owner->timer) return;
-        frame.owner->trace_until(frame, now);
-        guarded_quickly([&] {
-            const os::lock held(mutex_);
-            scope_path& path = *frame.node.load(std::memory_order_acquire)->path;
-            if (!is_counting_stopped()) path.correction.ticks += thread_scopes::elapsed(frame, now);
-            frame.node.store(nullptr, std::memory_order_release);
-        });
-    }
-
     /// A new thread carries on in the tree of one that has ended. So ended threads stay in the
     /// totals, and memory follows the most threads alive at once.
-    GPUSCOPE_COLD void adopt_thread() {
-        const os::lock held(mutex_);
-        thread_scopes** idle = &idle_;
-        while (*idle && (*idle)->innermost().path != &root()) idle = &(*idle)->next_idle;
-        thread_scopes* thread = *idle;
-        if (thread) {
-            *idle = thread->next_idle;
-        } else {
-            thread = new thread_scopes(root(), clock_.rough_ticks_per_us(), trace_);
-            thread->timer = this;
-            thread->next = threads_;
-            threads_ = thread;
-        }
-        thread->adopt();
-        this_thread = thread;
-        exit_hook_.arm(thread);
+    GPUSCOPE_COLD bool adopt_thread() noexcept {
+        if (!may_allocate()) return false;
+        guarded([this] {
+            const os::lock held(mutex_);
+            thread_scopes** idle = &idle_;
+            while (*idle && (*idle)->frames.innermost().path->depth) idle = &(*idle)->next_idle;
+            thread_scopes* thread = *idle;
+            if (thread) {
+                *idle = thread->next_idle;
+            } else {
+                thread = new thread_scopes(root(), clock_.rough_ticks_per_us());
+                thread->timer = this;
+                thread->next = threads_;
+                threads_ = thread;
+            }
+            thread->adopt();
+            thread->works_for_caller = role() == thread_role::works_for_caller;
+            thread->has_launched = this_thread.has_launched;
+            thread->has_ended = false;
+            this_thread.scopes = thread;
+            exit_hook_.arm(thread);
+        });
+        return this_thread.scopes != nullptr;
     }
 
     GPUSCOPE_COLD static void on_thread_exit(void* scopes) noexcept {
-        scope_timer& timer = *static_cast<thread_scopes*>(scopes)->timer;
-        this_thread = nullptr;
+        thread_scopes& thread = *static_cast<thread_scopes*>(scopes);
+        scope_timer& timer = *thread.timer;
+        timer.set_current(nullptr);
+        this_thread.scopes = nullptr;
+        thread.has_ended = true;
         if (timer.stopped()) return;
         guarded_quickly([&] {
             const os::lock held(timer.mutex_);
-            static_cast<thread_scopes*>(scopes)->next_idle = timer.idle_;
-            timer.idle_ = static_cast<thread_scopes*>(scopes);
+            thread.next_idle = timer.idle_;
+            timer.idle_ = &thread;
         });
     }
 
-    /// While paused, a correction holds the whole total; otherwise the total less the counters.
-    GPUSCOPE_COLD void fold_into_corrections(u64 uncounted_since, int sign) {
-        const u64 now = clock_.now();
-        for (const thread_scopes* thread = threads_; thread; thread = thread->next) {
-            thread->visit_totals(
-                now, uncounted_since,
-                [=](scope_path& path, const host_totals& own) { path.correction.add(own, sign); });
-        }
-    }
-
     os::tick_clock clock_;
+    measured_clock measured_;
     void (*on_first_scope_)();
     void (*on_late_scope_)();
     trace_feed* trace_;
     scope_watcher watcher_;
+    nvtx_tool tool_;
+    /// The name under which `node_of` finds its nodes.
+    const scope_name itself_{"(itself)", 3};
+    u32 main_thread_ = os::main_thread_id();
     std::atomic<bool> stopped_{false};
     os::thread_exit_hook exit_hook_{on_thread_exit};
     os::mutex mutex_;
     scope_paths paths_;
-    thread_scopes* threads_ = nullptr;
+    /// Grows at the front under the lock, and is read without it.
+    std::atomic<thread_scopes*> threads_{nullptr};
     thread_scopes* idle_ = nullptr;
-    std::atomic<i64> skipped_in_handlers_{0};
-    /// Written under the lock, and read by launches without it.
-    std::atomic<bool> paused_{false};
-    bool frozen_ = false;
-    u64 paused_at_ = 0;
+    std::atomic<i64> skipped_in_handlers_{0}, skipped_in_flight_{0};
+    std::atomic<const scope_name*> overlapped_{nullptr};
 };
 
 GPUSCOPE_END_DETAIL

@@ -35,7 +35,7 @@ inline i64 bucket_start(i64 number) {
 
 class histogram {
 public:
-    void add(arena& memory, i64 ns) {
+    void add(arena& memory, i64 ns, i64 count = 1) {
         const auto bucket = static_cast<u32>(bucket_number(ns));
         const u32 number = bucket / buckets_per_octave;
         octave** link = &octaves_;
@@ -46,7 +46,7 @@ public:
             added.next = *link;
             *link = &added;
         }
-        ++(*link)->counts[bucket % buckets_per_octave];
+        (*link)->counts[bucket % buckets_per_octave] += count;
     }
 
     /// The buckets that hold anything, in rising order.

@@ -96,7 +96,8 @@ GPUSCOPE_COLD inline thread_name name_of_thread() {
     return name;
 }
 
-inline bool on_main_thread() { return thread_id() == static_cast<u32>(::getpid()); }
+inline u32 main_thread_id() { return static_cast<u32>(::getpid()); }
+inline bool on_main_thread() { return thread_id() == main_thread_id(); }
 
 /// How many threads the process has at this instant; 0 without /proc. It takes no descriptor.
 GPUSCOPE_COLD inline i64 thread_count() {

@@ -90,6 +90,9 @@ private:
 
 inline u32 thread_id() { return win32::GetCurrentThreadId(); }
 
+/// Windows does not single one out, so ask on the thread that starts the runtime.
+inline u32 main_thread_id() { return thread_id(); }
+
 /// Ends in a NUL.
 struct thread_name {
     char letters[64];
