@@ -71,7 +71,8 @@ class PyTorch(unittest.TestCase):
             self.assertAlmostEqual(ns / sum(times), 1, delta=0.2, msg=phase)
 
     def test_a_training_step_with_backward(self) -> None:
-        for way, launcher in (("nvtx", UNDER_RUN), ("package", [])):
+        launchers: dict[str, list[str]] = {"nvtx": UNDER_RUN, "package": []}
+        for way, launcher in launchers.items():
             with self.subTest(way):
                 result = run([*launcher, *SCRIPT, "train", way], f"train-{way}")
                 self.assert_agrees(result, "train", ["forward", "backward", "update"])
