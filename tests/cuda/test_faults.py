@@ -19,6 +19,8 @@ HARMLESS = {
     "cuptiGetResultString",
     "cuptiGetTimestamp",
     "cuptiGetGraphNodeId",
+    "cuptiGetGraphId",
+    "cuptiGetGraphExecId",
     "cuptiUnsubscribe",
     "cuptiActivityDisable",
     "cuStreamSynchronize",

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import unittest
 
+import harness
 import staging
+from graph_scenarios import EXPECTED, assert_as_expected, replay
 from harness import NOTHING_LOST, Run
 from staging import run_cuda
 
@@ -75,9 +77,29 @@ class Graphs(unittest.TestCase):
         script = f"sync; pause; await_tracing_off; {capture()} instantiate; resume; reset;"
         self.assertEqual(kernels(run_cuda(f"{script} {decode(3)} sync", compare=False)), REPLAYED)
 
+    def test_work_declared_once_in_a_capture_gives_no_rate_for_many_replays(self) -> None:
+        result = run_cuda(
+            """enter name=step; declare bytes=8000; begin_capture stream=1
+            enter name=a; declare bytes=1000; launch stream=1; leave
+            end_capture stream=1; graph times=8; leave; sync"""
+        )
+        self.assertEqual(result.scope("step", "a")["kernel_count"], 8)
+        self.assertIsNone(result.scope("step", "a").get("declared_bytes"))
+        self.assertRegex(result.stderr, r"\nstep +1.00 GB/s")
+
     def test_replays_in_a_pause_are_left_out(self) -> None:
         result = run_cuda(f"{capture()} instantiate; pause; {decode()} resume; {decode(3)} sync")
         self.assertEqual(kernels(result), REPLAYED)
+
+
+class Recorded(unittest.TestCase):
+    def test_callbacks_of_a_real_cupti(self) -> None:
+        """The hardware suite logs these."""
+        logs = {name: harness.ROOT / f"tests/fixtures/callbacks-{name}.tsv" for name in EXPECTED}
+        if not all(log.exists() for log in logs.values()):
+            self.skipTest("no GPU has logged tests/fixtures/callbacks-*.tsv yet")
+        for name, log in logs.items():
+            assert_as_expected(self, name, replay(log.read_text()))
 
 
 if __name__ == "__main__":

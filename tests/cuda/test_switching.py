@@ -73,6 +73,14 @@ class Switching(unittest.TestCase):
         result = run("launch name=a; pause; sleep ms=900; launch; resume; sync", "api=130000")
         self.assertEqual((result.code, counts(result)), (7, {"a": 1}))
 
+    def test_a_cupti_that_would_mismatch_graphs_is_left_on_once_there_are_any(self) -> None:
+        graph = "begin_capture stream=1; launch stream=1; end_capture stream=1;"
+        result = run(f"{graph} graph; pause; sleep ms=1500; print_tracing")
+        self.assertEqual(result.stdout, "records, callbacks\ndone\n")
+        self.assertIn("Tracing stayed on, at its full cost", result.text)
+        self.assertIn("under the wrong scope", run(f"sync; {OFF} {graph} resume; graph").text)
+        self.assertNotIn("has a fault", run(f"{graph} {OFF} resume; graph", "api=130101").text)
+
     def test_a_switch_that_hangs_or_fails_harms_nothing(self) -> None:
         script = "launch name=a; pause; sleep ms=900; resume; launch name=a; sync"
         for fault in ("hang=cuptiActivityDisable", "fail=cuptiActivityEnable:999:5"):

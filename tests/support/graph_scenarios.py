@@ -5,6 +5,7 @@ from __future__ import annotations
 import unittest
 
 from harness import NOTHING_LOST, Run
+from staging import run_cuda
 
 
 def _replays(scope: str, times: int, first_part: str = "attention") -> dict[str, list[int]]:
@@ -31,6 +32,11 @@ EXPECTED = {
         "plain": [5, 0, 0],
     },
 }
+
+
+def replay(log: str) -> Run:
+    """The log has tracing off in each pause, whichever release it is from."""
+    return run_cuda(log, "api=130101 first_id=1000000", compare=False)
 
 
 def assert_as_expected(test: unittest.TestCase, scenario: str, result: Run) -> None:

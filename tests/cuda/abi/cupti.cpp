@@ -188,7 +188,6 @@ SAME_FIELD(state_data, message, CUpti_StateData, notification.message);
 #endif
 
 #if CUPTI_API_VERSION >= 130000
-SAME_VALUE(node_updated, CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED);
 SAME_VALUE(cupti_code::mig_device, CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED);
 SAME_VALUE(cupti_code::sli_device, CUPTI_ERROR_SLI_DEVICE_NOT_SUPPORTED);
 SAME_VALUE(cupti_code::wsl_device, CUPTI_ERROR_WSL_DEVICE_NOT_SUPPORTED);

@@ -25,6 +25,12 @@ void print(const char* pattern, format_args args) {
 /// Of a call's parameters only the stream and a plain size, since a pointer cannot be replayed.
 void log_call(u32 domain, u32 id, const callback_data& call) {
     const call_kind kind = table.kind_of(domain, id);
+    if (kind.does == role::update_graph && call.site != call_entry) {
+        u32 target = 0, source = 0;
+        vendor.cupti.get_executable_id(parameter<void*>(call.params, 0), &target);
+        vendor.cupti.get_graph_id(parameter<void*>(call.params, offsets::updating_graph), &source);
+        print("logged_update\ttarget={}\tsource={}", {target, source});
+    }
     if (!is_launch(kind) && kind.does != role::wait && kind.stream_offset == call_kind::none)
         return;
     std::string rest;
@@ -42,7 +48,7 @@ void log_call(u32 domain, u32 id, const callback_data& call) {
 void log_node(u32 id, const graph_data& graph) {
     u64 node = 0, original = 0;
     if (graph.node) vendor.cupti.get_node_id(graph.node, &node);
-    if (id >= node_cloned && graph.original_node)
+    if (id == node_cloned && graph.original_node)
         vendor.cupti.get_node_id(graph.original_node, &original);
     print("logged_node\tid={}\tnode={}\toriginal={}", {id, node, original});
 }
@@ -87,7 +93,7 @@ bool start_callback_log() {
     failed |= table.enable(cupti, subscriber, call_table::selection::all, true);
     failed |= cupti.register_buffers(on_request, on_complete);
     for (const u32 kind : kinds) failed |= cupti.enable_activity(kind);
-    for (const u32 id : {node_created, node_destroy_starting, node_cloned, node_updated})
+    for (const u32 id : {node_created, node_destroy_starting, node_cloned})
         cupti.enable_callback(1, subscriber, resource_domain, id);
     log_command("sync");
     return !failed;

@@ -7,7 +7,7 @@ import sys
 import unittest
 
 import harness
-from graph_scenarios import EXPECTED, assert_as_expected
+from graph_scenarios import EXPECTED, assert_as_expected, replay
 from harness import NOTHING_LOST, program, run
 
 PROGRAM = program("graph_program")
@@ -22,6 +22,7 @@ class Graphs(unittest.TestCase):
                 result = run([PROGRAM, scenario])
                 print(result.stderr, file=sys.stderr)
                 assert_as_expected(self, scenario, result)
+                assert_as_expected(self, scenario, replay(log))
 
     def test_cuda_profiler_start_switches_tracing_on(self) -> None:
         result = run([PROGRAM, "manual"], {"GPUSCOPE_WINDOW": "manual"})

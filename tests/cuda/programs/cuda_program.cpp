@@ -270,62 +270,62 @@ void print_tracing(const command&) {
                 stand_in::tool().watches_launches() ? "" : "no ");
 }
 
+void name_thread([[maybe_unused]] const command& c) {
+#if !defined(_WIN32)
+    pthread_setname_np(pthread_self(), c.text("name").c_str());
+#endif
+}
+
 void perform(const command& c) {
-    static const std::map<std::string, void (*)(const command&)> steps {
+    static const std::map<std::string, void (*)(const command&)> steps{
         {"enter",
          [](const command& own) { scopes.emplace_back(new gpuscope::scope{own.text("name")}); }},
-            {"leave",
-             [](const command& own) { scopes.erase(scopes.end() - 1 - own.get("under", 0)); }},
-#if !defined(_WIN32)
-            {"name_thread",
-             [](const command& own) {
-                 pthread_setname_np(pthread_self(), own.text("name").c_str());
-             }},
-#endif
-            {"declare",
-             [](const command& own) {
-                 gpuscope::declare_work(own.get("bytes", 0LL), own.get("flops", 0LL));
-             }},
-            {"pause", [](const command&) { gpuscope::pause(); }},
-            {"resume", [](const command&) { gpuscope::resume(); }},
-            {"reset", [](const command&) { gpuscope::reset(); }},
-            {"finish", [](const command&) { gpuscope::finish(); }},
-            {"finish_later",
-             [](const command& own) {
-                 std::thread([delay = std::chrono::milliseconds(own.get("ms", 0))] {
-                     std::this_thread::sleep_for(delay);
-                     gpuscope::finish();
-                 }).detach();
-             }},
-            {"snapshot", [](const command&) { std::cout << gpuscope::snapshot().json(); }},
-            {"plan",
-             [](const command& own) {
-                 stand_in::plan(work_of(own, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
-             }},
-            {"await_tracing_off", await_tracing_off}, {"print_tracing", print_tracing},
-            {"logged_call", replay_call}, {"logged_node", replay_node},
-            {"logged_record", replay_record},
-            {"unannounced", [](const command&) { stand_in::run_unannounced(); }},
-            {"refuse", [](const command& own) { stand_in::refuse_next(own.get("code", 1)); }},
-            {"open_gates", [](const command&) { stand_in::open_gates(); }},
-            {"fatal", [](const command&) { stand_in::report_fatal_error(); }},
-            {"sleep",
-             [](const command& own) {
-                 std::this_thread::sleep_for(std::chrono::milliseconds(own.get("ms", 0)));
-             }},
-            {"step_clock",
-             [](const command& own) {
-                 putenv(strdup(("STAND_IN_CLOCK_STEP=" + own.text("s")).c_str()));
-             }},
-            {"quit",
-             [](const command&) {
-                 std::cout.flush();
-                 std::_Exit(7);
-             }},
-        {
-            "abort", [](const command&) { std::abort(); }
-        }
-    };
+        {"leave", [](const command& own) { scopes.erase(scopes.end() - 1 - own.get("under", 0)); }},
+        {"name_thread", name_thread},
+        {"declare",
+         [](const command& own) {
+             gpuscope::declare_work(own.get("bytes", 0LL), own.get("flops", 0LL));
+         }},
+        {"pause", [](const command&) { gpuscope::pause(); }},
+        {"resume", [](const command&) { gpuscope::resume(); }},
+        {"reset", [](const command&) { gpuscope::reset(); }},
+        {"finish", [](const command&) { gpuscope::finish(); }},
+        {"finish_later",
+         [](const command& own) {
+             std::thread([delay = std::chrono::milliseconds(own.get("ms", 0))] {
+                 std::this_thread::sleep_for(delay);
+                 gpuscope::finish();
+             }).detach();
+         }},
+        {"snapshot", [](const command&) { std::cout << gpuscope::snapshot().json(); }},
+        {"plan",
+         [](const command& own) {
+             stand_in::plan(work_of(own, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+         }},
+        {"await_tracing_off", await_tracing_off},
+        {"print_tracing", print_tracing},
+        {"logged_call", replay_call},
+        {"logged_node", replay_node},
+        {"logged_update", replay_update},
+        {"logged_record", replay_record},
+        {"unannounced", [](const command&) { stand_in::run_unannounced(); }},
+        {"refuse", [](const command& own) { stand_in::refuse_next(own.get("code", 1)); }},
+        {"open_gates", [](const command&) { stand_in::open_gates(); }},
+        {"fatal", [](const command&) { stand_in::report_fatal_error(); }},
+        {"sleep",
+         [](const command& own) {
+             std::this_thread::sleep_for(std::chrono::milliseconds(own.get("ms", 0)));
+         }},
+        {"step_clock",
+         [](const command& own) {
+             putenv(strdup(("STAND_IN_CLOCK_STEP=" + own.text("s")).c_str()));
+         }},
+        {"quit",
+         [](const command&) {
+             std::cout.flush();
+             std::_Exit(7);
+         }},
+        {"abort", [](const command&) { std::abort(); }}};
     if (c.fields.count("at")) {
         static const auto first = std::chrono::steady_clock::now();
         const auto due = first + std::chrono::nanoseconds(c.get("at", 0LL));

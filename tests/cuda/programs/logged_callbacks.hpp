@@ -30,6 +30,15 @@ inline void replay_node(const command& c) {
     stand_in::replay_callback(CUPTI_CB_DOMAIN_RESOURCE, c.get("id", 0U), &data);
 }
 
+/// An update of a stand-in's graph by another, which have the ids that the real ones had.
+inline void replay_update(const command& c) {
+    std::vector<stand_in::work> target(1), source(1);
+    target[0].node_id = c.get("target", std::uint64_t{0}) << 32U;
+    source[0].node_id = c.get("source", std::uint64_t{0}) << 32U;
+    cuGraphExecUpdate(reinterpret_cast<CUgraphExec>(&target), reinterpret_cast<CUgraph>(&source),
+                      nullptr);
+}
+
 inline void replay_record(const command& c) {
     stand_in::work done;
     done.kind = c.get("kind", done.kind);

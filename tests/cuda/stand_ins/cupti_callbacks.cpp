@@ -135,6 +135,18 @@ CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
     return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiGetGraphId(CUgraph graph, uint32_t* id) {
+    CUPTI_ENTRY(true);
+    const auto& nodes = *reinterpret_cast<const std::vector<work>*>(graph);
+    *id = nodes.empty() ? 0 : static_cast<uint32_t>(nodes.front().node_id >> 32U);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphExecId(CUgraphExec graph, uint32_t* id) {
+    CUPTI_ENTRY(true);
+    return cuptiGetGraphId(reinterpret_cast<CUgraph>(graph), id);
+}
+
 CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* device) {
     CUPTI_ENTRY(true);
     *device = device_of(context);

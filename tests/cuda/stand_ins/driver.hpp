@@ -25,7 +25,8 @@ inline thread_local int current_device = 0;
 CUresult driver_call(const api_call& call, const std::function<int()>& body);
 void announce_resource(CUpti_CallbackIdResource id, CUstream stream = nullptr,
                        CUpti_GraphData* graph = nullptr);
-void make_node(work& node);
+std::uint64_t first_node_of_new_graph();
+void make_node(work& node, std::uint64_t id);
 std::chrono::steady_clock::time_point busy_until();
 
 // Streams.

@@ -22,20 +22,20 @@ void announce(CUpti_CallbackIdResource id, work& node, work* original = nullptr)
 template <class Handle>
 int clone(Handle* copy, CUgraph original) {
     auto* const nodes = new graph(original ? nodes_of(original) : graph());
+    const std::uint64_t first = first_node_of_new_graph();
     for (size_t i = 0; i < nodes->size(); ++i) {
-        make_node((*nodes)[i]);
+        make_node((*nodes)[i], first + i);
         announce(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, (*nodes)[i], &nodes_of(original)[i]);
     }
     *copy = reinterpret_cast<Handle>(nodes);
     return 0;
 }
 
-int update(graph& ready, graph& from) {
+int update(graph& ready, const graph& from) {
     if (ready.size() != from.size()) return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
     for (size_t i = 0; i < ready.size(); ++i) {
         const std::uint64_t id = ready[i].node_id;
         (ready[i] = from[i]).node_id = id;
-        announce(CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED, ready[i], &from[i]);
     }
     return 0;
 }
@@ -48,9 +48,13 @@ int destroy(graph& nodes) {
 
 }  // namespace
 
-void stand_in::make_node(work& node) {
-    static std::atomic<std::uint64_t> latest{std::uint64_t{1} << 32U};
-    node.node_id = ++latest;
+std::uint64_t stand_in::first_node_of_new_graph() {
+    static std::atomic<std::uint64_t> graphs{0};
+    return ++graphs << 32U;
+}
+
+void stand_in::make_node(work& node, std::uint64_t id) {
+    node.node_id = id;
     announce(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, node);
 }
 

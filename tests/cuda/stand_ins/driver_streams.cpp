@@ -85,8 +85,10 @@ void open_gates() {
 bool capture(CUstream stream, std::vector<work> all) {
     std::unique_lock held(streams().mutex);
     if (!streams().captures.count(stream)) return false;
+    const std::vector<work>& before = streams().captures[stream];
+    std::uint64_t id = before.empty() ? first_node_of_new_graph() : before.back().node_id + 1;
     held.unlock();
-    for (work& node : all) make_node(node);
+    for (work& node : all) make_node(node, id++);
     held.lock();
     std::vector<work>& nodes = streams().captures[stream];
     nodes.insert(nodes.end(), all.begin(), all.end());

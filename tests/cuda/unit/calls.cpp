@@ -68,6 +68,7 @@ TEST_CASE("pools, shared handles, graphs and contexts") {
     CHECK(offsets::instantiation_flags ==
           offsetof(cuGraphInstantiateWithParams_params, instantiateParams));
     CHECK(offsetof(CUDA_GRAPH_INSTANTIATE_PARAMS, flags) == 0);
+    CHECK(offsets::updating_graph == offsetof(cuGraphExecUpdate_v2_params, hGraph));
     CHECK(offsets::retained_device == offsetof(cuDevicePrimaryCtxRetain_params, dev));
 }
 

@@ -175,7 +175,7 @@ public:
             claim.set(record, is_kernel ? &state_.symbols.intern(symbol, delivery) : nullptr,
                       origin ? *origin : unknown);
             scope_path* const place = places ? places[&record - records.items] : nullptr;
-            if (GPUSCOPE_UNLIKELY(place) && claim.origin.path) claim.origin.path = place;
+            if (GPUSCOPE_UNLIKELY(place) && claim.origin.path) move_to(*place, claim.origin);
         });
     }
 
@@ -359,6 +359,12 @@ private:
         if (!history.count) return 0;
         const os::lock held(run_.totals_mutex);
         return state_.totals->store(history);
+    }
+
+    GPUSCOPE_NOINLINE static void move_to(scope_path& place, launch_origin& origin) {
+        for (scope_path* at = &place; at->depth > origin.path->depth; at = at->parent)
+            at->work.is_replayed = true;
+        origin.path = &place;
     }
 
     struct claimed_record {

@@ -52,6 +52,9 @@ public:
         run.other_tool =
             run.other_tool_call.empty() ? subscription_.other_tool() : other_tool_sign::asked;
         run.missing_records = missing_records();
+        run.tracing_stayed_on = subscription_.stayed_on();
+        run.may_mismatch_graphs =
+            subscription_.was_restarted() && subscription_.restart_spoils_graphs();
         if (const int code = load_acquire(vendor_.cupti.clock_error);
             code && run.missing_records && !run.cupti_failure)
             run.cupti_failure = {"cuptiGetTimestamp", code, {}};

@@ -60,6 +60,8 @@ GPUSCOPE_COLD inline void fill_gpu_figures(scope_row& row, const scope_work& wor
     row.allocation_bytes = work.allocations.bytes;
     row.allocation_ns = ticks_to_ns(work.allocation_ticks, ns_per_tick);
     row.peak_bytes = work.peak_bytes;
+    // What was declared once, in a capture, says nothing of the time of many replays.
+    if (work.is_replayed) row.declared_bytes = row.declared_flops = {};
     if (!work.compile_count) return;
     row.compile_count = work.compile_count;
     row.compile_ns = ticks_to_ns(work.compile_ticks, ns_per_tick);

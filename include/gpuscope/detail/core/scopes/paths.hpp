@@ -89,6 +89,8 @@ struct scope_work {
     i64 idle_ns = 0;
     /// Children included.
     i64 peak_bytes = 0;
+    /// It has work from replays of a graph, which did not open the scope again.
+    bool is_replayed = false;
 };
 
 struct scope_path {

@@ -93,7 +93,6 @@ constexpr u32 init_finished = 5;
 constexpr u32 node_created = 13;
 constexpr u32 node_destroy_starting = 14;
 constexpr u32 node_cloned = 20;
-constexpr u32 node_updated = 22;
 constexpr u32 fatal_error = 1;
 
 constexpr u32 copy_activity = 1;
@@ -233,6 +232,8 @@ using buffer_complete_function = void (*)(void* context, u32 stream, std::uint8_
     X(cuptiGetResultString, get_result_name, (int, const char**))                                 \
     X(cuptiGetTimestamp, get_timestamp, (u64*))                                                   \
     X(cuptiGetGraphNodeId, get_node_id, (void*, u64*))                                            \
+    X(cuptiGetGraphId, get_graph_id, (void*, u32*))                                               \
+    X(cuptiGetGraphExecId, get_executable_id, (void*, u32*))                                      \
     X(cuptiGetDeviceId, get_device_of_context, (void*, u32*))
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator

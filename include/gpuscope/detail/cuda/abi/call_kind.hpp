@@ -44,6 +44,7 @@ enum class role : std::uint8_t {
     edit_graph,
     add_condition,
     instantiate_graph,
+    update_graph,
     retain_context,
     record_event,
     /// A stream waits for an event.
@@ -90,6 +91,7 @@ constexpr size_t shared_handle_type = 16;
 constexpr size_t pool = 16, pool_properties = 8, pool_location = 8, pool_type = 16;
 constexpr size_t configured_function = 8;
 constexpr size_t instantiation_flags = 16;
+constexpr size_t updating_graph = 8;
 constexpr size_t retained_device = 8;
 /// Sizes from here on are in the description of a copy that the first parameter points to.
 constexpr size_t described_size = 112;

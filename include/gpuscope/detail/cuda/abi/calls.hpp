@@ -105,6 +105,7 @@ inline constexpr call_layout call_layouts[] = {
      role::edit_graph},
     {"cuGraphConditionalHandleCreate", role::add_condition},
     {"cuGraphInstantiateWithFlags cuGraphInstantiateWithParams", role::instantiate_graph},
+    {"cuGraphExecUpdate", role::update_graph},
 
     {"cuProfilerStart cudaProfilerStart", role::start_profiler},
     {"cuProfilerStop cudaProfilerStop", role::stop_profiler},

@@ -61,6 +61,15 @@ public:
             return memory_.format("Two copies of CUPTI are loaded, and only one can trace: {}.",
                                   {memory_.join(system_.cupti_copies, " and ")});
         }
+        if (run_.may_mismatch_graphs || run_.tracing_stayed_on) {
+            return memory_.format(
+                "{}: CUPTI {} has a fault in switching tracing off and on. CUDA 13.1 Update 1 "
+                "repairs it.",
+                {run_.may_mismatch_graphs
+                     ? "A graph's kernels may be under the wrong scope"
+                     : "Tracing stayed on, at its full cost, in the time that was not measured",
+                 describe_version(memory_, version_)});
+        }
         if (library_.better_cupti.empty() && run_.display_model) {
             return "Windows schedules this GPU's work in batches (driver model WDDM or MCDM), "
                    "which adds to queue delay and idle time. Where the GPU allows it, nvidia-smi "

@@ -91,6 +91,10 @@ struct run_facts {
     int oldest_device = 0;
     int newest_device = 0;
     i64 missing_records = 0;
+    /// Through a pause, because this CUPTI cannot switch it off safely.
+    bool tracing_stayed_on = false;
+    /// Tracing had been off by the time that graphs appeared, on such a CUPTI.
+    bool may_mismatch_graphs = false;
     /// Some GPU is under the Windows display driver model, not TCC.
     bool display_model = false;
 };

@@ -29,6 +29,9 @@ public:
     /// Only kernels, copies and memsets leave records. We do not follow which graph has any, so
     /// this holds only while every graph has come from a capture of some.
     bool every_graph_has_work() const { return any_graph_has_work_ && !any_graph_may_lack_work_; }
+    bool any_graph() const {
+        return any_graph_has_work_ || any_graph_may_lack_work_ || any_captured();
+    }
     void note_edited_graph() { any_graph_may_lack_work_ = true; }
 
     /// Work that leaves a record has been queued during a capture.

@@ -8,7 +8,7 @@
 #include "../../backend/recorder.hpp"
 #include "../../base/kernel_names.hpp"
 #include "../counters/sampler.hpp"
-#include "../objects/stream_tracker.hpp"
+#include "../objects/graph_scopes.hpp"
 #include "allocation_calls.hpp"
 #include "call_timer.hpp"
 #include "failures.hpp"
@@ -111,6 +111,7 @@ public:
     bool may_wait() const { return may_wait_; }
 
     stream_tracker& streams() { return streams_; }
+    graph_scopes& graphs() { return graphs_; }
 
     /// The program has waited for a whole context since its last launch.
     bool has_drained() const { return drained_launches_ == recorder_.launch_count(); }
@@ -345,6 +346,9 @@ private:
         } else if (code == 0 && kind.does == role::instantiate_graph) {
             if (allows_device_launch(call))
                 recorder_.unseen_from_now("the program made a graph that kernels may launch");
+        } else if (code == 0 && kind.does == role::update_graph) {
+            graphs_.updated(parameter<void*>(call.params, 0),
+                            parameter<void*>(call.params, offsets::updating_graph));
         } else if (kind.does == role::start_profiler || kind.does == role::stop_profiler) {
             if (thread.depth == 0) recorder_.profiler_requested(kind.does == role::start_profiler);
         } else if (code == 0 && kind.does == role::retain_context) {
@@ -389,6 +393,7 @@ private:
     recorder& recorder_;
     counter_sampler sampler_{vendor_, recorder_};
     stream_tracker streams_;
+    graph_scopes graphs_{vendor_.cupti, recorder_};
     allocation_calls allocations_{recorder_};
     const bool may_wait_ = recorder_.options().counters || recorder_.options().sync;
     std::atomic<u64> drained_launches_{0};

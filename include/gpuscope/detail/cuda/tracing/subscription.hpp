@@ -64,7 +64,7 @@ public:
             return;
         }
         cupti_.enable_callback(1, subscriber_, state_domain, fatal_error);  // only from 12.2
-        for (const u32 id : {node_created, node_destroy_starting, node_cloned, node_updated})
+        for (const u32 id : {node_created, node_destroy_starting, node_cloned})
             cupti_.enable_callback(cupti_.get_node_id != nullptr, subscriber_, resource_domain, id);
         state_ = states::listening;
         if (inside_init || cuda_is_up) begin_tracing();
@@ -112,8 +112,10 @@ public:
 
     /// The same for a pause. Waits, allocations and captures are still followed.
     GPUSCOPE_COLD void suspend() {
-        if (is_suspended_ || !listening() || !may_disable_tracing() || is_pytorch_profiling())
-            return;
+        if (is_suspended_ || !listening() || is_pytorch_profiling()) return;
+        const bool spoils_graphs = restart_spoils_graphs();
+        if (spoils_graphs || vendor_.facts.cupti_api_version == 130000) stayed_on_ = true;
+        if (spoils_graphs || !may_disable_tracing()) return;
         is_suspended_ = true;
         for (const u32 kind : traced_kinds) cupti_.disable_activity(kind);
         // Before a wait of ours, we must know of every launch that may hold a stream up.
@@ -125,12 +127,21 @@ public:
     /// Returns whether tracing had been off.
     GPUSCOPE_COLD bool resume() {
         if (!is_suspended_.exchange(false) || !listening()) return false;
+        was_restarted_ = true;
         enable_calls(call_table::selection::per_launch, true);
         if (!calls_.may_wait()) recorder_.note_unwatched_launches();
         // The next launch gives way to it.
         if (!is_pytorch_profiling()) enable_tracing();
         return true;
     }
+
+    /// Before 13.1 Update 1, tracing that has been off can give a graph's work the wrong launch.
+    bool restart_spoils_graphs() {
+        return vendor_.facts.cupti_api_version < 130101 && calls_.streams().any_graph();
+    }
+    bool was_restarted() const { return was_restarted_; }
+    /// In a pause, because of a fault of this CUPTI.
+    bool stayed_on() const { return stayed_on_; }
 
     /// Frees the subscription for another profiler, unless a sample needs a callback to end.
     GPUSCOPE_COLD void unsubscribe() {
@@ -326,7 +337,9 @@ private:
             note_context();
         } else if (domain == resource_domain && id >= node_created) {
             const void* const graph = static_cast<const resource_data*>(data)->graph;
-            if (graph) on_node_event(id, *static_cast<const graph_data*>(graph));
+            if (graph)
+                calls_.graphs().on_node_event(id, *static_cast<const graph_data*>(graph),
+                                              calls_.streams());
         } else if (domain == resource_domain) {
             const auto& resource = *static_cast<const resource_data*>(data);
             stream_tracker& streams = calls_.streams();
@@ -335,20 +348,6 @@ private:
             if (id == stream_destroy_starting)
                 streams.stream_destroyed({key_of(resource.context), key_of(resource.stream)});
         }
-    }
-
-    GPUSCOPE_COLD void on_node_event(u32 id, const graph_data& graph) {
-        const auto id_of = [this](void* node) {
-            u64 number = 0;
-            return node && cupti_.get_node_id(node, &number) == cupti_code::success ? number : 0;
-        };
-        const scope_path* const capture =
-            id == node_created ? calls_.streams().scope_of_capture() : nullptr;
-        const u64 node = capture || graphs_.any() ? id_of(graph.node) : 0;
-        if (!node) return;
-        if (capture) graphs_.captured(node, {capture, &graph_recorder(recorder_).scope_of_work()});
-        if (id == node_destroy_starting) graphs_.destroyed(node);
-        if (id >= node_cloned) graphs_.copied(node, id_of(graph.original_node));
     }
 
     static void on_callback(void* user, u32 domain, u32 id, const void* data) noexcept {
@@ -402,7 +401,7 @@ private:
             if (!self.recorder_.is_running()) return;
             self.check("cuptiActivityGetNextRecord",
                        fold_records(self.cupti_, self.vendor_.facts.cupti_api_version,
-                                    self.recorder_, self.graphs_, buffer, valid_size));
+                                    self.recorder_, self.calls_.graphs(), buffer, valid_size));
             self.take_dropped(context, stream);
         });
         self.launches_at_last_buffer_ = self.recorder_.launch_count();
@@ -417,12 +416,11 @@ private:
     activity_buffers buffers_;
     void* subscriber_ = nullptr;
     call_table table_;
-    graph_scopes graphs_{recorder_};
 
     std::atomic<states> state_{states::absent};
     std::atomic<progress> progress_{progress::none};
     std::atomic<bool> tracing_{false};
-    std::atomic<bool> is_suspended_{false};
+    std::atomic<bool> is_suspended_{false}, was_restarted_{false}, stayed_on_{false};
     std::atomic<bool> has_ids_{false};
     std::atomic<bool> asked_for_ids_{false};
     std::atomic<bool> watches_cooperative_{false};
