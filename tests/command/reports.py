@@ -126,6 +126,37 @@ def with_device(report: Json, **keys: object) -> Json:
     return {**report, "devices": [{**report["devices"][0], **keys}]}
 
 
+def with_latency(scope: Json, times: Sequence[int]) -> Json:
+    """The scope, with calls of these host times."""
+    ordered = sorted(times)
+    return {
+        **scope,
+        "calls": len(times),
+        "host_ns": sum(times),
+        "p50_ns": ordered[(len(times) - 1) // 2],
+        "p99_ns": ordered[-(len(times) // 100) - 1],
+        "max_ns": ordered[-1],
+        "histogram": kernel_row("", times)["histogram"],
+    }
+
+
+def with_telemetry(report: Json, uuid: str = "GPU-1", **keys: object) -> Json:
+    """Ten seconds at 300 W, in a process that ran as long."""
+    telemetry = {
+        "source": "NVML",
+        "covered_ns": 10_000 * MS,
+        "energy_joules": 3000.0,
+        "mean_power_watts": 300.0,
+        "mean_clock_mhz": 1500.0,
+        "max_temperature_c": 70.0,
+        "throttled_ns": {"power": 0, "thermal": 0},
+        "other_processes": 0,
+        **keys,
+    }
+    process = {**report["processes"][0], "wall_ns": 10_000 * MS}
+    return {**with_device(report, uuid=uuid, telemetry=telemetry), "processes": [process]}
+
+
 def with_unseen_work(report: Json) -> Json:
     reason: Json = {**NO_DRIVER, "code": "work.unseen", "cause": "some calls cannot be timed"}
     kernels = {**report["capabilities"][0], "state": "partial", "reason": reason}

@@ -9,7 +9,7 @@ endif()
 add_library(gpuscope_reports OBJECT
   io/reader/fields.cpp io/reader/json_tree.cpp io/reader/parse_report.cpp
   io/reader/scope_tree.cpp io/files.cpp io/repeated_reports.cpp
-  merge/merge.cpp merge/merged_scopes.cpp merge/pooled_kernels.cpp merge/processes.cpp
+  merge/device_health.cpp merge/merge.cpp merge/merged_scopes.cpp merge/pooled_kernels.cpp merge/processes.cpp
   merge/runs.cpp merge/slow_process.cpp
   compare/comparison.cpp compare/comparison_output.cpp compare/judgement.cpp
   compare/kernel_matching.cpp compare/runs.cpp compare/samples.cpp

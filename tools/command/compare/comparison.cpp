@@ -4,6 +4,7 @@
 #include <gpuscope/detail/report/units.hpp>
 #include <set>
 
+#include "../merge/device_health.hpp"
 #include "../merge/processes.hpp"
 #include "samples.hpp"
 
@@ -41,6 +42,30 @@ text interruption_of(const report_values& run) {
             return process.ended_by;
     }
     return {};
+}
+
+i64 scope_calls_in(const report_values& run) {
+    i64 count = 0;
+    for (const scope_row& scope : run.scopes) count += scope.calls.or_zero();
+    return count;
+}
+
+/// Whether totals would mislead. In five seconds, a slower program only makes fewer calls.
+bool has_windows_of_unlike_length(const comparison& result) {
+    const report_values& first = result.before.runs[0];
+    bool any_window = false, any_interrupted = false, same_launches = true, same_calls = true;
+    for (const compared_side* const side : {&result.before, &result.after}) {
+        for (const report_values& run : side->runs) {
+            any_window |= !run.window.empty();
+            any_interrupted |= !interruption_of(run).empty();
+            same_launches &= launches_in(run) == launches_in(first);
+            same_calls &= run.window == first.window && !has_timed_windows(run) &&
+                          run.window_count.or_zero() == first.window_count.or_zero() &&
+                          (run.window != "manual" ||
+                           (scope_calls_in(run) && scope_calls_in(run) == scope_calls_in(first)));
+        }
+    }
+    return any_window && (any_interrupted || (!same_launches && !same_calls));
 }
 
 /// Empty if there is none.
@@ -98,6 +123,39 @@ void check_runs(arena& memory, comparison& result, const compared_side& side) {
     }
 }
 
+void note_device_health(arena& memory, comparison& result, const compared_side& side) {
+    size_t throttled = 0, shared = 0;
+    throttling worst;
+    i64 strangers = 0;
+    for (const report_values& run : side.runs) {
+        bool was_throttled = false;
+        for (const device_row& device : run.devices) {
+            const throttling slowed = throttling_of(run, device).or_zero();
+            was_throttled |= slowed.matters();
+            if (slowed.matters() && slowed.ns > worst.ns) worst = slowed;
+        }
+        throttled += was_throttled;
+        const i64 others = strangers_on_devices(run);
+        shared += others > 0;
+        strangers = std::max(strangers, others);
+    }
+    const auto in_runs = [&](size_t count) {
+        return memory.format(side.runs.size() == 1 ? "In the {2} run" : "In {} of the {} {} runs",
+                             {count, side.runs.size(), &side == &result.before ? "old" : "new"});
+    };
+    if (throttled) {
+        memory.append(
+            result.notes, "{}, a GPU was throttled{} {}. That alone makes kernels slower.",
+            {in_runs(throttled), throttled > 1 ? ", at worst" : "", describe(memory, worst)});
+    }
+    if (shared) {
+        memory.append(
+            result.notes,
+            "{}, a GPU was shared with {} other process{}, whose work may have slowed it.",
+            {in_runs(shared), strangers, strangers > 1 ? "es" : ""});
+    }
+}
+
 void add_notes(arena& memory, comparison& result) {
     const report_values &before = result.before.runs[0], &after = result.after.runs[0];
     units say(memory);
@@ -116,6 +174,10 @@ void add_notes(arena& memory, comparison& result) {
     note_difference("numbers of processes", say.format("{}", {before.processes.size()}),
                     say.format("{}", {after.processes.size()}));
     note_difference("GPUs", before.devices[0].name, after.devices[0].name);
+    note_difference("windows", before.window.empty() ? "none" : before.window,
+                    after.window.empty() ? "none" : after.window);
+    note_device_health(memory, result, result.before);
+    note_device_health(memory, result, result.after);
     const auto failures_in = [](const report_values& run) {
         i64 count = 0;
         for (const error_row& error : run.errors) count += error.count;
@@ -159,6 +221,8 @@ maybe<double> change::percent() const {
     return 100 * static_cast<double>(growth_ns()) / static_cast<double>(before->median_ns);
 }
 
+bool change::is_latency() const { return is_one_of(kind, latency_kinds); }
+
 size_t comparison::count(text status) const {
     return static_cast<size_t>(std::count_if(
         changes.begin(), changes.end(), [&](const change& row) { return row.status == status; }));
@@ -197,6 +261,12 @@ comparison compare(arena& memory, compared_side before, compared_side after,
             memory.append(result.obstacles, "{}: {}", {side->source, side->obstacle});
     }
     if (!result.obstacles.empty()) return result;
+    if (!rules.per_call && has_windows_of_unlike_length(result)) {
+        result.rules.per_call = true;
+        memory.append(result.notes,
+                      "The measured windows hold different amounts of work, so the runs are "
+                      "compared per call.");
+    }
     check_runs(memory, result, result.before);
     check_runs(memory, result, result.after);
     if (!result.obstacles.empty()) return result;

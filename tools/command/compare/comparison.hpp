@@ -34,14 +34,15 @@ struct repeated_time {
 };
 
 inline constexpr text wall_time = "wall time";
-/// Takes its place where both sides were paused or reset.
+/// Takes its place where both sides had windows, or were paused or reset.
 inline constexpr text measured_time = "measured time";
 inline constexpr text busy_time = "device busy time";
 inline constexpr text all_kernels = "all kernels";
 inline constexpr text all_transfers = "all copies and memsets";
+inline constexpr const char* latency_kinds = "scope_p50 scope_p99 scope_max";
 
 struct change {
-    /// "run", "total", "kernel", "scope_gpu" or "scope_host".
+    /// "run", "total", "kernel", "scope_gpu", "scope_host", or one of `latency_kinds`.
     text kind;
     /// For a scope, its path joined by slashes. A run's or total's is one of those above.
     text name;
@@ -62,6 +63,7 @@ struct change {
         return after.or_zero().median_ns - before.or_zero().median_ns;
     }
     maybe<double> percent() const;
+    bool is_latency() const;
     bool is_run_time() const { return kind == "run" && name != busy_time; }
 };
 

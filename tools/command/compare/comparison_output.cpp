@@ -3,6 +3,9 @@
 #include <gpuscope/detail/output/json/writer.hpp>
 #include <gpuscope/detail/output/text/page.hpp>
 
+#include <map>
+
+#include "../io/reader/lists.hpp"
 #include "../report/views.hpp"
 #include "comparison.hpp"
 
@@ -24,6 +27,7 @@ public:
         print_table("Kernel", "total kernel");
         print_table("Scope, GPU time", "scope_gpu");
         print_table("Scope, host less waiting", "scope_host");
+        print_table("Scope, one call", latency_kinds);
         out_.blank_line();
         if (hidden_) out_.line("{} more without a regression; --all shows every row.", {hidden_});
         print_legend();
@@ -63,6 +67,10 @@ private:
             out_.line(
                 "More work now runs at once, which makes each piece take longer but the run "
                 "faster.");
+        if (std::any_of(result_.changes.begin(), result_.changes.end(), [](const change& row) {
+                return row.kind == "scope_p99" && row.status != "not_judged";
+            }))
+            out_.line("A p99 counts if it changed by half, beyond the change in its p50.");
         const i64 wall_ns = result_.min_wall_change_ns();
         const text on_host = out_.format(
             rules.per_call || wall_ns == rules.min_host_change_ns ? " ({} on the host)"
@@ -125,6 +133,31 @@ private:
         return rows;
     }
 
+    /// The three of each scope together: those whose p99 is news, and a few more for scale.
+    list<change> latency_rows() {
+        constexpr size_t scopes_for_scale = 2;
+        std::map<std::pair<string_view, std::string>, const change*> by_kind_and_path;
+        for (const change& row : result_.changes) {
+            if (row.is_latency()) by_kind_and_path[{row.kind, key_of(row.path)}] = &row;
+        }
+        growing_list<change> rows;
+        size_t scopes = 0;
+        for (const change& tail : result_.changes) {
+            if (tail.kind != "scope_p99") continue;
+            const bool is_shown = every_row_ || ++scopes <= scopes_for_scale ||
+                                  is_one_of(tail.status, "regression improvement");
+            for (text kinds = latency_kinds, kind; !(kind = next_field(kinds, " ")).empty();) {
+                hidden_ += !is_shown;
+                if (is_shown)
+                    out_.memory.append(rows) = *by_kind_and_path.at({kind, key_of(tail.path)});
+            }
+        }
+        return rows;
+    }
+
+    /// "p50", "p99" or "max".
+    static text statistic_of(const change& row) { return slice(row.kind, text("scope_").size()); }
+
     text label_of(const change& row) {
         if (row.kind == "total") return out_.format("({})", {row.name});
         const size_t processes = std::max(result_.before.runs[0].processes.size(),
@@ -134,7 +167,7 @@ private:
     }
 
     void print_table(text heading, text kinds) {
-        const list<change> changes = rows_of(kinds);
+        const list<change> changes = kinds == latency_kinds ? latency_rows() : rows_of(kinds);
         if (changes.empty()) return;
         table rows(out_, out_.format("l{}rrr{}l",
                                      {kinds == "run" ? "-" : "r", has_repeats() ? "r" : "-"}));
@@ -154,10 +187,12 @@ private:
         short_names names(out_.memory, kernels, width);
         for (size_t i = 0; i < changes.size(); ++i) {
             const change& row = changes[i];
-            rows.cell(i + 1, 0) = row.kind == "kernel" ? names.of(row.name)
-                                  : starts_with(row.kind, "scope")
-                                      ? out_.path_within(row.path, width)
-                                      : label_of(row);
+            rows.cell(i + 1, 0) =
+                row.kind == "kernel" ? names.of(row.name)
+                : row.is_latency()   ? out_.format("{}, {}", {out_.path_within(row.path, width - 5),
+                                                              statistic_of(row)})
+                : starts_with(row.kind, "scope") ? out_.path_within(row.path, width)
+                                                 : label_of(row);
         }
         rows.print();
     }
@@ -179,6 +214,7 @@ private:
         const bool in_kernels = take("kernel") || take("scope_gpu") || take("total", all_kernels);
         if (!take("total", all_transfers) && !in_kernels) take("run", busy_time);
         take("scope_host");
+        take("scope_p99");
 
         short_names names(out_.memory, rows, 32);
         growing_list<text> parts;
@@ -186,6 +222,7 @@ private:
             const change& row = rows[i];
             const text name =
                 row.kind == "kernel" ? names.of(row.name)
+                : row.is_latency()   ? out_.format("p99 of {}", {out_.path_within(row.path, 24)})
                 : starts_with(row.kind, "scope")
                     ? out_.format("{} time in {}", {row.kind == "scope_gpu" ? "GPU" : "host",
                                                     out_.path_within(row.path, 24)})
@@ -261,6 +298,7 @@ std::string comparison_as_json(const comparison& result) {
     json.strings("notes", result.notes);
     json.number("old_runs", static_cast<i64>(result.before.runs.size()));
     json.number("new_runs", static_cast<i64>(result.after.runs.size()));
+    json.boolean("per_call", result.rules.per_call);
     json.real("threshold_percent", result.rules.threshold_percent);
     json.number("min_change_ns", result.rules.min_change_ns);
     json.number("min_host_change_ns", result.rules.min_host_change_ns);

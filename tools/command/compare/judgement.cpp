@@ -51,7 +51,7 @@ maybe<repeated_time> summarise(list<sample> samples, size_t runs, sample_figure 
 
 /// How many times a row's change counts in a run: a call's, once for each call of the shorter.
 double weight_of(const change& row) {
-    if (!row.per_call) return 1;
+    if (!row.per_call || row.is_latency()) return 1;
     if (!row.before || !row.after)
         return as_real(row.before.or_zero().calls + row.after.or_zero().calls);
     return as_real(std::min(row.before->calls, row.after->calls));
@@ -87,6 +87,11 @@ public:
     list<change> changes() const {
         growing_list<change> found;
         for (const sampled_row& sampled : rows_) {
+            if (sampled.row.is_latency()) {
+                if (!sampled.sides[0].empty() && !sampled.sides[1].empty())
+                    memory_.append(found) = judged_latency(sampled);
+                continue;
+            }
             change row = measured(sampled, &sample::ns);
             row.status = status_of(sampled, row);
             // A side that lacks the row spent no time on it.
@@ -96,7 +101,7 @@ public:
                                      (row.kind == "scope_gpu" || (!before.calls && !after.calls));
             if (!has_no_work) memory_.append(found) = row;
         }
-        for (const char* const kind : {"scope_gpu", "scope_host"})
+        for (const char* const kind : {"scope_gpu", "scope_host", "scope_p99"})
             leave_changes_to_children(found, kind);
         return sorted_by_falling(memory_, found, [](const change& row) {
             return row.status == "not_measured" ? 0 : std::abs(stake_of(row));
@@ -110,7 +115,8 @@ private:
 
     i64 min_change_for(const change& row) const {
         if (row.is_run_time()) return result_.min_wall_change_ns();
-        return row.kind == "scope_host" ? rules_.min_host_change_ns : rules_.min_change_ns;
+        return row.kind == "scope_host" || row.is_latency() ? rules_.min_host_change_ns
+                                                            : rules_.min_change_ns;
     }
 
     /// The new side's times are divided by `allowance`.
@@ -157,6 +163,33 @@ private:
         return is_excused ? "due_to_overlap" : status;
     }
 
+    /// A call's time includes its waits, which can move from scope to scope, and the longest call
+    /// is mostly chance. So only the tail is judged: how far p99 lies above p50.
+    change judged_latency(const sampled_row& sampled) const {
+        constexpr i64 least_calls = 200;
+        const auto summarised = [&](sample_figure figure) {
+            change row = sampled.row;
+            row.per_call = true;
+            row.before = summarise(sampled.sides[0], 0, figure, false, 1);
+            row.after = summarise(sampled.sides[1], 0, figure, false, 1);
+            return row;
+        };
+        change row = summarised(&sample::ns);
+        row.status = "not_judged";
+        if (row.kind != "scope_p99" || rules_.gpu_only || rules_.by_median ||
+            std::min(row.before->calls, row.after->calls) < least_calls)
+            return row;
+        const i64 tail_ns = row.growth_ns() - summarised(&sample::typical_ns).growth_ns();
+        const i64 least_ns = std::max(min_change_for(row),
+                                      std::min(row.before->median_ns, row.after->median_ns) / 2);
+        if ((row.growth_ns() < 0 ? -tail_ns : tail_ns) <= least_ns) {
+            row.status = "below_threshold";
+        } else if (!may_be_our_hold_up(row)) {
+            row.status = status_by_size(row);
+        }
+        return row;
+    }
+
     /// Host times include hold-ups, and a report does not say in which scopes they fell.
     bool may_be_our_hold_up(const change& row) const {
         if (stake_of(row) * hold_up_growth_ns_ <= 0) return false;
@@ -172,6 +205,22 @@ private:
             const double before = median_of(sampled.sides[0], figure);
             return 20 * std::abs(median_of(sampled.sides[1], figure) - before) > before;
         };
+        for (const list<sample>& side : sampled.sides) {
+            for (const sample& each : side) {
+                if (each.is_cut) return false;
+            }
+        }
+        const bool launches_differ = differs(
+            [](const sample& each) { return as_real(each.launches) / as_real(each.calls); });
+        // The scopes inside a graph are entered when it is captured, however often it is replayed.
+        // So their calls tell neither how much work they hold, nor how much their parent's do.
+        if (sampled.sides[0][0].launches && !launches_differ) return true;
+        if (launches_differ && sampled.sides[0][0].outer_calls &&
+            differs([](const sample& each) { return as_real(each.outer_calls); }) &&
+            !differs([](const sample& each) {
+                return as_real(each.launches) / as_real(std::max<i64>(each.outer_calls, 1));
+            }))
+            return false;
         if (differs([](const sample& each) { return each.contents / as_real(each.calls); }))
             return false;
         return row.before->calls != row.after->calls ||

@@ -1,5 +1,6 @@
 #include "samples.hpp"
 
+#include <gpuscope/detail/core/totals/histogram.hpp>
 #include <gpuscope/detail/report/units.hpp>
 
 #include "../io/reader/lists.hpp"
@@ -13,6 +14,8 @@ namespace gpuscope::command {
 using namespace detail;
 
 namespace {
+
+constexpr i64 few_calls = 10;
 
 /// Counters leave some calls untimed; without scaling, such a run would look faster.
 sample scaled_to_all_calls(i64 calls, i64 timed, maybe<i64> ns) {
@@ -138,15 +141,27 @@ private:
             if (totals[i].parent == npos) continue;
             inner_scopes& siblings = inner[totals[i].parent];
             siblings.calls += inner[i].calls + static_cast<double>(scope.calls.or_zero());
+            if (scope.inferred) continue;  // their waits are no part of this thread's time
             siblings.host_ns += scope.host_ns ? host_ns : inner[i].host_ns;
             siblings.wait_ns += wait_ns;
             siblings.estimated |= host[i].estimated;
         }
+        std::vector<i64> outer_calls(totals.size());
         for (size_t i = 0; i < totals.size(); ++i) {
             const scope_total& total = totals[i];
+            const i64 calls = total.calls.or_zero();
+            if (total.parent != npos) {
+                const i64 around = totals[total.parent].calls.or_zero();
+                outer_calls[i] = around ? around : outer_calls[total.parent];
+            }
+            // Other threads' work, and the scopes of a graph that was only replayed.
+            const bool was_entered = !total.inferred && (calls || total.host_ns.or_zero());
             const text name = units(memory_).scope_path(total.path);
             const auto add_scope = [&](text kind, sample figure) {
-                figure.calls = total.calls.or_zero();
+                figure.calls = was_entered || !rules_.per_call ? calls : outer_calls[i];
+                figure.outer_calls = outer_calls[i];
+                figure.is_cut = has_timed_windows(run) && figure.calls < few_calls &&
+                                finished_calls(total) < figure.calls;
                 figure.contents = inner[i].calls;
                 figure.launches = total.kernel_count.or_zero();
                 add(kind, name, total.path, figure);
@@ -156,8 +171,18 @@ private:
                           ? scaled_to_all_calls(*total.kernel_count, total.timed_count.or_zero(),
                                                 total.kernel_ns.or_zero())
                           : sample());
-            if (!total.path.empty()) add_scope("scope_host", host[i]);
+            if (total.path.empty() || !was_entered) continue;
+            add_scope("scope_host", host[i]);
+            add_latency(name, run.scopes[i]);
         }
+    }
+
+    void add_latency(text name, const scope_row& scope) {
+        const i64 calls = scope.histogram.empty() ? scope.calls.or_zero() : finished_calls(scope);
+        if (calls < 2 || !scope.p50_ns || !scope.p99_ns || !scope.max_ns) return;
+        add("scope_p50", name, scope.path, {calls, scope.p50_ns, false});
+        add("scope_p99", name, scope.path, {calls, scope.p99_ns, false, scope.p50_ns});
+        add("scope_max", name, scope.path, {calls, scope.max_ns, false});
     }
 
     arena& memory_;

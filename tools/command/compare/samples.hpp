@@ -14,11 +14,16 @@ struct sample {
     maybe<std::int64_t> ns;
     bool estimated = false;
     /// Of a kernel: what `ns` would be if all calls were like the median one, or the fastest.
+    /// A scope's p99 has its p50 as the first.
     maybe<std::int64_t> typical_ns = {}, fastest_ns = {};
     /// How much work the calls hold: the calls of a scope's inner scopes, or the bytes of copies.
     double contents = 0;
     /// Of a scope, children included.
     std::int64_t launches = 0;
+    /// Of a scope: the calls of the nearest scope around it that has any.
+    std::int64_t outer_calls = 0;
+    /// Of a scope: it has so few calls that those which a window's edge has cut decide their mean.
+    bool is_cut = false;
 };
 
 struct sampled_row {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "../io/reader/lists.hpp"
+#include "device_health.hpp"
 #include "keyed_rows.hpp"
 #include "processes.hpp"
 #include "runs.hpp"
@@ -19,8 +20,10 @@ void note_process(std::vector<i64>& processes, i64 process) {
     if (processes.empty() || processes.back() != process) processes.push_back(process);
 }
 
-constexpr text unlike_windows =
+constexpr text unlike_pauses =
     "Only some processes were paused or reset, so they are not set against each other.";
+constexpr text unlike_windows =
+    "The processes had unlike windows, so they are not set against each other.";
 
 class merger {
 public:
@@ -38,6 +41,9 @@ public:
             memory_.append(processes_) = process;
         }
         add_devices(part, first_process);
+        if (!part.window.empty() && !is_among(part.window, windows_) &&
+            windows_.size() < most_windows)
+            memory_.append(windows_, part.window);
         if (whole_.complete && !part.complete) whole_.latest_launches = part.latest_launches;
         figures_.add(part);
         all_give_measured_time_ &= part.measured_ns.has_value();
@@ -49,30 +55,63 @@ public:
         if (!all_give_measured_time_) whole_.measured_ns = {};
         whole_.processes = processes_;
         whole_.devices = devices_;
+        whole_.window = memory_.join(windows_, " or ");
+        count_energy_once(memory_, whole_);
         whole_.kernels = sorted_by_time(memory_, kernels_);
         whole_.copies = copies_;
         whole_.memsets = memsets_;
         whole_.scopes = merge_scopes(memory_, parts_, whole_);
         // That one run took longer than another says nothing of its processes.
         const bool is_one_run = find_runs(processes_).size() == 1;
-        const bool are_comparable = is_one_run && !has_unlike_windows();
+        const text unlikeness = has_unlike_windows()  ? unlike_windows
+                                : has_unlike_pauses() ? unlike_pauses
+                                                      : text();
+        const bool are_comparable = is_one_run && unlikeness.empty();
         if (are_comparable) add_spreads_to_scopes(whole_);
         merge_capabilities(names);
         merge_notes(names);
-        merge_errors(names);
-        if (is_one_run && !are_comparable && !is_among(unlike_windows, notes_))
-            memory_.append(notes_, unlike_windows);
+        whole_.errors = errors_.rows;
+        if (!failing_.empty())
+            memory_.append(notes_, "Calls failed in {}.", {names.of_all(failing_)});
+        if (!with_device_errors_.empty())
+            memory_.append(notes_, "GPUs reported errors in {}.",
+                           {names.of_all(with_device_errors_)});
+        if (is_one_run && !are_comparable && !is_among(unlikeness, notes_))
+            memory_.append(notes_, unlikeness);
         whole_.notes = notes_;
         add_findings(are_comparable ? find_slow_process(memory_, whole_) : maybe<finding>());
         return whole_;
     }
 
 private:
-    /// A process that was measured throughout would seem slower than one that was not.
+    static constexpr size_t most_windows = 8;
+
+    /// A process that was measured for longer would seem slower.
     bool has_unlike_windows() const {
-        bool any_whole = false, any_window = false;
+        const report_values* first = nullptr;
         for (const auto& [part, first_process] : parts_) {
             if (is_among(unlike_windows, part->notes)) return true;
+            if (part->kernels.empty()) continue;
+            if (!first) first = part;
+            const auto differs = [&, own = part](maybe<i64> report_values::*figure) {
+                const i64 usual =
+                    (first->*figure).or_zero() / static_cast<i64>(first->processes.size());
+                const i64 mean = (own->*figure).or_zero() / static_cast<i64>(own->processes.size());
+                return std::abs(mean - usual) > usual / 20;
+            };
+            if (part->window != first->window ||
+                differs(has_timed_windows(*part) ? &report_values::measured_ns
+                                                 : &report_values::window_count))
+                return true;
+        }
+        return false;
+    }
+
+    /// So would one that was measured throughout, beside one that was not.
+    bool has_unlike_pauses() const {
+        bool any_whole = false, any_window = false;
+        for (const auto& [part, first_process] : parts_) {
+            if (is_among(unlike_pauses, part->notes)) return true;
             if (!part->measured_ns || part->kernels.empty()) continue;
             const i64 wall_ns = summed_wall_ns(*part);
             any_whole |= !is_partly_measured(*part);
@@ -94,6 +133,15 @@ private:
         move_rows(kernels_, part.kernels);
         move_rows(copies_, part.copies);
         move_rows(memsets_, part.memsets);
+        for (error_row error : part.errors) {
+            const auto device = new_id.find(error.device.value_or(-1));
+            error.device = device == new_id.end() ? maybe<i64>() : device->second;
+            if (error_row* const sum = errors_.find_or_add(identity_of(error), error))
+                add_row(*sum, error);
+            if (!is_merged(part))
+                note_process(error.kind == "device" ? with_device_errors_ : failing_,
+                             first_process);
+        }
     }
 
     /// One row for each capability, or one for each reason that some process gives for it.
@@ -161,24 +209,6 @@ private:
         }
     }
 
-    void merge_errors(const process_names& names) {
-        keyed_rows<error_row> errors(memory_);
-        std::vector<i64> failing;
-        for (const auto& [part, first_process] : parts_) {
-            for (const error_row& error : part->errors) {
-                std::string key = key_of(error.path);
-                format_to(key, " {} {} {} {} {}",
-                          {error.code, error.backend, error.kind, error.call,
-                           error.kernel.or_zero().name});
-                if (error_row* const sum = errors.find_or_add(key, error)) add_row(*sum, error);
-                if (!is_merged(*part)) note_process(failing, first_process);
-            }
-        }
-        whole_.errors = errors.rows;
-        if (!failing.empty())
-            memory_.append(notes_, "Calls failed in {}.", {names.of_all(failing)});
-    }
-
     void add_findings(const maybe<finding>& slow_process) {
         report_values pooled = whole_;
         pooled.kernels = with_placeholders(memory_, pool_kernels(memory_, whole_.kernels));
@@ -189,7 +219,10 @@ private:
                 std::min(copies.small_count, copies.count);
         pooled.copies = plausible;
         if (slow_process) memory_.append(findings) = *slow_process;
+        if (const maybe<finding> throttled = find_throttled_processes(memory_, whole_))
+            memory_.append(findings) = *throttled;
         for (const finding& found : finding_search(memory_, pooled).run()) {
+            if (found.kind == "throttled") continue;  // it would not name the process
             if (findings.size() < finding_search::max_findings) memory_.append(findings) = found;
         }
         whole_.findings = findings;
@@ -203,11 +236,21 @@ private:
     growing_list<device_row> devices_;
     growing_list<kernel_row> kernels_;
     growing_list<transfer_row> copies_, memsets_;
-    growing_list<text> notes_;
+    keyed_rows<error_row> errors_{memory_};
+    std::vector<i64> failing_, with_device_errors_;
+    growing_list<text> notes_, windows_;
     bool all_give_measured_time_ = true;
 };
 
 }  // namespace
+
+std::string identity_of(const error_row& error) {
+    std::string identity = key_of(error.path);
+    format_to(identity, " {} {} {} {} {} {}",
+              {error.code, error.device.value_or(-1), error.backend, error.kind, error.call,
+               error.kernel.or_zero().name});
+    return identity;
+}
 
 report_values merge_reports(arena& memory, const std::vector<loaded_report>& parts) {
     figure_totals totals;

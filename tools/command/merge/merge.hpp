@@ -26,6 +26,12 @@ struct merge_part {
 list<scope_row> merge_scopes(detail::arena& memory, list<merge_part> parts,
                              const report_values& merged);
 
+/// Sets its percentiles from its histogram and maximum.
+void set_percentiles(scope_row& scope);
+
+/// The same for errors that are counted in one row.
+std::string identity_of(const error_row& error);
+
 /// Only for a report that is being merged, in which a device's id is its place.
 inline std::int64_t process_of(const report_values& merged, const kernel_row& kernel) {
     return merged.devices[static_cast<std::size_t>(kernel.device)].process.or_zero();

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <gpuscope/detail/base/kernel_names.hpp>
+#include <gpuscope/detail/core/totals/histogram.hpp>
 #include <map>
 #include <utility>
 
@@ -18,8 +19,11 @@ struct scope_sum {
     merged_row<scope_row> figures;
     growing_list<counter_row> counters;
     growing_list<process_share> shares;
+    growing_list<histogram_bucket> histogram;
     /// Some process's kernels come without a count of the timed ones.
     bool timed_is_unknown;
+    /// Some process finished calls that are in no histogram, as those of earlier releases are.
+    bool latency_is_unknown;
     /// Declared by processes that measured no GPU work.
     maybe<double> untimed_bytes, untimed_flops;
 };
@@ -43,6 +47,25 @@ void add_counters(arena& memory, growing_list<counter_row>& sums, list<counter_r
     }
 }
 
+/// Adds in place where it can, since a job's ranks mostly fill the same buckets.
+void add_histogram(arena& memory, growing_list<histogram_bucket>& sum,
+                   list<histogram_bucket> part) {
+    const auto is_shorter = [](const histogram_bucket& a, const histogram_bucket& b) {
+        return a.from_ns < b.from_ns;
+    };
+    const size_t known = sum.size();
+    for (const histogram_bucket& bucket : part) {
+        histogram_bucket* const end = sum.items + known;
+        histogram_bucket* const same = std::lower_bound(sum.items, end, bucket, is_shorter);
+        if (same != end && same->from_ns == bucket.from_ns) {
+            same->count += bucket.count;
+        } else {
+            memory.append(sum) = bucket;
+        }
+    }
+    std::inplace_merge(sum.items, sum.items + known, sum.items + sum.size(), is_shorter);
+}
+
 void add_figures(arena& memory, scope_sum& sum, scope_row scope) {
     scope_row& row = sum.figures.sum;
     row.path = scope.path;
@@ -57,6 +80,7 @@ void add_figures(arena& memory, scope_sum& sum, scope_row scope) {
     sum.figures.add(scope);
     sum.timed_is_unknown |= scope.kernel_count.or_zero() && !scope.timed_count;
     add_counters(memory, sum.counters, scope.counters);
+    add_histogram(memory, sum.histogram, scope.histogram);
 }
 
 /// By process and scope, children included.
@@ -92,6 +116,12 @@ scope_row finish(scope_sum sum, const collective_times& collectives) {
     for (const counter_row& counter : row.counters) finite &= std::isfinite(counter.value);
     if (!finite) throw bad_input("together, the reports' declared work or counters are too large");
     if (sum.timed_is_unknown) row.timed_count = {};
+    if (sum.latency_is_unknown) {
+        row.max_ns = {};
+    } else {
+        row.histogram = sum.histogram;
+        set_percentiles(row);
+    }
     const std::string key = key_of(row.path);
     for (process_share* share = sum.shares.items; share != sum.shares.end(); ++share) {
         const auto found = collectives.find({share->process, key});
@@ -104,15 +134,27 @@ scope_row finish(scope_sum sum, const collective_times& collectives) {
 
 }  // namespace
 
+void set_percentiles(scope_row& scope) {
+    scope.p50_ns = percentile(scope, 50);
+    scope.p99_ns = percentile(scope, 99);
+}
+
 list<scope_row> merge_scopes(arena& memory, list<merge_part> parts, const report_values& merged) {
     keyed_rows<scope_sum> sums(memory);
     for (const auto& [report, first_process] : parts) {
         arena scratch;
         const list<scope_total> totals = roll_up(scratch, report->scopes);
+        // In such a report, a scope lacks a histogram only if pauses cut all its calls.
+        const bool keeps_latency =
+            !is_merged(*report) &&
+            std::any_of(totals.begin(), totals.end(),
+                        [](const scope_row& row) { return row.max_ns.has_value(); });
         for (size_t i = 0; i < totals.size(); ++i) {
             const scope_row& scope = report->scopes[i];
             scope_sum& sum = sums.at(key_of(scope.path), {});
             add_figures(memory, sum, scope);
+            sum.latency_is_unknown |=
+                !keeps_latency && scope.histogram.empty() && scope.calls.or_zero() > scope.open;
             if (!is_merged(*report)) {
                 memory.append(sum.shares) = {
                     first_process, scope.host_ns, totals[i].kernel_time(), totals[i].wait_ns, {}};

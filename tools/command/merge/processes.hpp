@@ -38,7 +38,14 @@ maybe<std::int64_t> longest_run_ns(const report_values& report);
 
 std::int64_t summed_wall_ns(const report_values& report);
 
-/// Whether some process was paused or reset. A report without `measured_ns` does not tell.
+/// Whether the clock opens and closes its windows, whatever the program is doing.
+inline bool has_timed_windows(const report_values& report) {
+    return !report.window.empty() && report.window != "manual" &&
+           report.window.view().find("scope=") == std::string_view::npos;
+}
+
+/// Whether some process had windows, or was paused or reset. A report without `measured_ns` does
+/// not tell.
 inline bool is_partly_measured(const report_values& report) {
     return report.measured_ns && *report.measured_ns < summed_wall_ns(report);
 }

@@ -33,17 +33,6 @@ struct group {
     }
 };
 
-double seconds_since_epoch(text utc) {
-    std::tm parts{};
-    std::istringstream stream{std::string(utc.view())};
-    if (!(stream >> std::get_time(&parts, "%Y-%m-%dT%H:%M:%S"))) return 0;
-#if defined(_WIN32)
-    return static_cast<double>(_mkgmtime(&parts));
-#else
-    return static_cast<double>(timegm(&parts));
-#endif
-}
-
 group alone(const process_row& process, size_t place) {
     const double start = seconds_since_epoch(process.start);
     return {{place},
@@ -153,6 +142,17 @@ std::vector<group> runs_by_time(list<process_row> processes) {
 }
 
 }  // namespace
+
+double seconds_since_epoch(text utc) {
+    std::tm parts{};
+    std::istringstream stream{std::string(utc.view())};
+    if (!(stream >> std::get_time(&parts, "%Y-%m-%dT%H:%M:%S"))) return 0;
+#if defined(_WIN32)
+    return static_cast<double>(_mkgmtime(&parts));
+#else
+    return static_cast<double>(timegm(&parts));
+#endif
+}
 
 std::vector<run_members> find_runs(list<process_row> processes) {
     std::vector<group> groups = runs_by_name(processes);

@@ -2,6 +2,7 @@
 #include <gpuscope/detail/output/text/summary.hpp>
 
 #include "../io/reader/lists.hpp"
+#include "../merge/device_health.hpp"
 #include "../merge/merge.hpp"
 #include "../merge/processes.hpp"
 #include "endings.hpp"
@@ -58,6 +59,8 @@ private:
         for (const text warning : process_warnings(out_.memory, report_))
             out_.paragraph({}, warning);
         usual_.print_unmeasured_time();
+        if (const text energy = describe_energy(out_.memory, report_); !energy.empty())
+            out_.paragraph({}, energy);
     }
 
     /// The rest of that part of the summary is about one device.
