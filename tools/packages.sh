@@ -70,6 +70,7 @@ want_from_debian_testing() {
   rm -rf "$state"
 }
 
+<<<<<<< HEAD
 # The same for packages of this system's release, without what they need.
 want_unpacked() {
   local folder=$PWD/build/versions/$1 package
@@ -79,6 +80,19 @@ want_unpacked() {
   mkdir -p "$folder.apt"
   if (cd "$folder.apt" && apt-get -qq download "$@"); then
     for package in "$folder.apt"/*.deb; do dpkg -x "$package" "$folder"; done
+=======
+# Unpacks Debian's packages without installing them, for servers that would start and listen.
+want_from_debian() {
+  local folder=$PWD/build/versions/$1 package
+  shift
+  [[ -d $folder ]] && return
+  command -v apt-get >/dev/null || return 0
+  echo "Fetching from Debian: $*" >&2
+  mkdir -p "$folder.apt"
+  if (cd "$folder.apt" && apt-get -qq -o "APT::Sandbox::User=$(id -un)" download "$@"); then
+    for package in "$folder.apt"/*.deb; do dpkg -x "$package" "$folder.apt/unpacked"; done
+    mv "$folder.apt/unpacked" "$folder"
+>>>>>>> f1c6c28 (Add watch, and metrics for Prometheus)
   fi
   rm -rf "$folder.apt"
 }
@@ -93,6 +107,7 @@ want_usual_versions() {
   want_version fmt-12 --no-deps fmt=12
   want_version opencl-nvidia --no-deps cuda-opencl=13.2
   want_version opencl-headers --no-deps opencl-headers
+  want_from_debian prometheus prometheus prometheus-node-exporter
 }
 
 want_all_versions() {

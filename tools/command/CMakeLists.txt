@@ -9,17 +9,19 @@ endif()
 add_library(gpuscope_reports OBJECT
   io/reader/fields.cpp io/reader/json_tree.cpp io/reader/parse_report.cpp
   io/reader/scope_tree.cpp io/files.cpp io/repeated_reports.cpp
-  merge/device_health.cpp merge/merge.cpp merge/merged_scopes.cpp merge/pooled_kernels.cpp merge/processes.cpp
-  merge/runs.cpp merge/slow_process.cpp
+  merge/device_health.cpp merge/merge.cpp merge/merged_scopes.cpp merge/pooled_kernels.cpp
+  merge/processes.cpp merge/runs.cpp merge/slow_process.cpp
   compare/comparison.cpp compare/comparison_output.cpp compare/judgement.cpp
   compare/kernel_matching.cpp compare/runs.cpp compare/samples.cpp
-  report/csv.cpp report/endings.cpp report/summary.cpp report/time_account.cpp verbs.cpp)
+  report/csv.cpp report/endings.cpp report/metric_format.cpp report/metrics.cpp
+  report/summary.cpp report/time_account.cpp verbs.cpp)
 add_subdirectory(report/html)
 set_target_properties(gpuscope_reports PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_include_directories(gpuscope_reports SYSTEM PRIVATE ${GPUSCOPE_JSON_INCLUDE_DIR})
 target_link_libraries(gpuscope_reports PRIVATE gpuscope::gpuscope)
 
-add_executable(gpuscope_command main.cpp run/run.cpp run/scratch_directory.cpp)
+add_executable(gpuscope_command main.cpp io/terminal.cpp run/run.cpp run/scratch_directory.cpp
+  watch/followed_file.cpp watch/interval.cpp watch/interval_text.cpp watch/watch.cpp)
 if(WIN32)
   target_sources(gpuscope_command PRIVATE io/child_process_windows.cpp)
   target_compile_definitions(gpuscope_command PRIVATE NOMINMAX)

@@ -87,17 +87,29 @@ std::vector<std::string> take_program(std::vector<std::string>& arguments, const
 
 CLI::App* add_report(CLI::App& app, report_options& options) {
     CLI::App* const verb =
-        app.add_subcommand("report", "Print a report's summary again, or turn it into CSV or HTML");
+        app.add_subcommand("report", "Print a report's summary again, or as CSV, HTML or metrics");
     add_required(verb, "reports", options.inputs, "PATH",
                  "Report files or directories; several are shown merged");
     verb->add_flag("--all", options.all, "Show every row");
     CLI::Option* const csv = verb->add_flag("--csv", options.csv, "Print a table as CSV");
     CLI::Option* const table = add_text(verb, "--table", options.table, "NAME",
                                         "Which table, as CSV: kernels (default) or scopes");
-    add_text(verb, "--html", options.html, "FILE", "Write a page that needs no network");
-    verb->add_flag("--json", options.json, "Print the report as JSON")
-        ->excludes(csv)
-        ->excludes(table);
+    CLI::Option* const html =
+        add_text(verb, "--html", options.html, "FILE", "Write a page that needs no network");
+    CLI::Option* const json =
+        verb->add_flag("--json", options.json, "Print the report as JSON")->excludes(csv, table);
+    verb->add_flag("--prometheus", options.prometheus, "Print metrics in Prometheus' text format")
+        ->excludes(csv, table, html, json);
+    return verb;
+}
+
+CLI::App* add_watch(CLI::App& app, watch_options& options) {
+    CLI::App* const verb =
+        app.add_subcommand("watch", "Show what live processes did since their previous snapshot");
+    add_required(verb, "directory", options.directory, "DIR", "Their GPUSCOPE_OUT");
+    verb->add_flag("--once", options.once, "Print one interval and exit");
+    add_text(verb, "--prometheus", options.prometheus, "FILE",
+             "Keep metrics there for a node exporter, which reads *.prom");
     return verb;
 }
 
@@ -152,10 +164,12 @@ int dispatch(std::vector<std::string> arguments) {
     report_options to_report;
     merge_options to_merge;
     compare_options to_compare;
+    watch_options to_watch;
     CLI::App* const run = add_run(app, to_run);
     CLI::App* const report = add_report(app, to_report);
     CLI::App* const merge = add_merge(app, to_merge);
     CLI::App* const compare = add_compare(app, to_compare);
+    CLI::App* const watch = add_watch(app, to_watch);
 
     std::string probe_name;
     int probe_device = 0;
@@ -175,6 +189,7 @@ int dispatch(std::vector<std::string> arguments) {
     if (*report) return run_report(to_report);
     if (*merge) return run_merge(to_merge);
     if (*compare) return run_compare(to_compare);
+    if (*watch) return run_watch(to_watch);
     if (*probe) return run_probe(probe_name, probe_device);
     std::fputs(app.help().c_str(), stderr);
     return exit_bad_input;

@@ -10,6 +10,7 @@
 #include "merge/processes.hpp"
 #include "merge/runs.hpp"
 #include "report/endings.hpp"
+#include "report/metrics.hpp"
 #include "report/time_account.hpp"
 #include "report/views.hpp"
 
@@ -77,6 +78,10 @@ int run_report(const report_options& options) {
         throw bad_input("--table takes kernels or scopes, not \"{}\"", {*options.table});
 
     const std::vector<loaded_report> inputs = load_reports(options.inputs);
+    if (options.prometheus) {
+        write_to_stdout(reports_as_metrics(inputs));
+        return 0;
+    }
     arena memory;
     const report_values report = as_one_report(memory, inputs);
     if (options.html) write_file(*options.html, report_as_html(report), inputs);

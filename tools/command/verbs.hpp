@@ -12,6 +12,7 @@ struct report_options {
     bool all = false;
     bool csv = false;
     bool json = false;
+    bool prometheus = false;
     std::optional<std::string> table;
     std::optional<std::string> html;
 };
@@ -33,9 +34,16 @@ struct compare_options {
     bool json = false;
 };
 
+struct watch_options {
+    std::string directory;
+    bool once = false;
+    std::optional<std::string> prometheus;
+};
+
 int run_report(const report_options& options);
 int run_merge(const merge_options& options);
 int run_compare(const compare_options& options);
+int run_watch(const watch_options& options);
 
 struct run_options {
     std::vector<std::string> program;

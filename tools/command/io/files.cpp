@@ -67,7 +67,8 @@ std::set<std::string> reports_in(const fs::path& directory) {
             continue;
         }
         if (has_suffix(path, ".json"))
-            (has_suffix(path, ".gpuscope.json") ? reports : other_json).insert(path);
+            (is_report_name(entry.path().filename().u8string()) ? reports : other_json)
+                .insert(path);
     }
     if (error) throw bad_input("{} cannot be listed: {}", {directory.u8string(), error.message()});
     if (reports.empty() && other_json.empty()) {
@@ -142,6 +143,10 @@ bool stderr_is_terminal() {
 #else
     return isatty(STDERR_FILENO) != 0;
 #endif
+}
+
+bool is_report_name(string_view name) {
+    return has_suffix(name, ".gpuscope.json") && name[0] != '.';
 }
 
 loaded_report load_report(const std::string& path) {

@@ -12,6 +12,9 @@ namespace gpuscope::command {
 /// progress on a terminal.
 std::vector<loaded_report> load_reports(const std::vector<std::string>& arguments);
 
+/// Whether a file of that name, without its directory, is one that GPUSCOPE_OUT gets.
+bool is_report_name(std::string_view name);
+
 /// Replaces the file in one step, or leaves it as it was. Refuses to replace one of `inputs`, or a
 /// report that a program wrote.
 void write_file(const std::string& path, std::string_view content,

@@ -9,8 +9,6 @@ namespace gpuscope::command {
 
 using namespace detail;
 
-namespace {
-
 std::string identity_of(const process_row& process) {
     std::string identity;
     format_to(identity, "{} {} {} {} {} {} {}",
@@ -18,6 +16,8 @@ std::string identity_of(const process_row& process) {
                process.program, process.command});
     return identity;
 }
+
+namespace {
 
 /// The output of an earlier merge often lies beside its parts, and would count them twice.
 std::vector<loaded_report> without_repeated_merges(std::vector<loaded_report> reports) {
