@@ -2,7 +2,7 @@ set(GPUSCOPE_LEVEL_ZERO_HEADERS "" CACHE PATH
   "A further folder with ze_api.h to check our declarations against; see docs/level-zero.md")
 
 foreach(name kernels events graphs memory unseen counters reasons late_loader unharmed real_code
-    real_driver generated)
+    real_driver generated windows)
   gpuscope_add_suite(level_zero.${name})
 endforeach()
 gpuscope_add_unit_suite(level_zero diagnosis.cpp)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <functional>
@@ -111,6 +112,13 @@ private:
             std::puts(s[1].c_str());
         } else if (s[0] == "sleep") {
             usleep(static_cast<useconds_t>(s.number(1) * 1000));
+        } else if (s[0] == "until") {  // on gpuscope's clock, which windows follow
+            if (gpuscope::enabled()) {
+                const std::chrono::nanoseconds age(gpuscope::snapshot().processes[0].wall_ns);
+                std::this_thread::sleep_for(std::chrono::milliseconds(s.number(1)) - age);
+            }
+        } else if (s[0] == "note") {
+            std::fprintf(stderr, "note %s\n", s[1].c_str());
         } else if (s[0] == "unset") {
             unsetenv(s[1].c_str());
         } else if (s[0] == "load") {

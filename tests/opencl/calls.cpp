@@ -55,8 +55,8 @@ void command_buffer(const setup& cl, cl_command_queue_properties flags) {
                      0, nullptr, nullptr, nullptr));
     }
     check(finalize(buffer));
-    GPUSCOPE_SCOPE("replay");
     for (int i = 0; i < 20; ++i) {
+        GPUSCOPE_SCOPE("replay");
         check(replay(0, nullptr, buffer, 0, nullptr, nullptr));
         check(clFinish(queue));
     }
@@ -197,6 +197,40 @@ void launches(const setup& cl) {
     for (int i = 0; i < 5; ++i) check(launch(queue, cl.grind));
 }
 
+/// Each kernel may get the handle of the one before, which had another name.
+void short_lived_kernels(const setup& cl) {
+    cl_command_queue queue = cl.queue();
+    cl_program program = nullptr;
+    check(clGetKernelInfo(cl.scale, CL_KERNEL_PROGRAM, sizeof(cl_program), &program, nullptr));
+    const auto use = [&](cl_kernel kernel) {
+        check(clSetKernelArg(kernel, 0, sizeof(cl_mem), &cl.data));
+        check(clEnqueueTask(queue, kernel, 0, nullptr, nullptr));
+        check(clFinish(queue));
+    };
+    std::vector<cl_kernel> kernels;
+    for (int round = 0; round < 6; ++round) {
+        for (int i = 0; i < 20; ++i) {
+            cl_kernel made[2] = {};
+            if (round % 3 == 0) made[0] = clCreateKernel(program, "scale", nullptr);
+            if (round % 3 == 1) made[0] = clCloneKernel(cl.grind, nullptr);
+            if (round % 3 == 2) check(clCreateKernelsInProgram(program, 2, made, nullptr));
+            kernels.insert(kernels.end(), made, made + (made[1] ? 2 : 1));
+        }
+        for (cl_kernel kernel : kernels) use(kernel);
+        for (; !kernels.empty(); kernels.pop_back()) check(clReleaseKernel(kernels.back()));
+    }
+}
+
+void deep_queue(const setup& cl) {
+    cl_command_queue queue = cl.queue();
+    cl_event gate = clCreateUserEvent(cl.context, nullptr);
+    check(clEnqueueMarkerWithWaitList(queue, 1, &gate, nullptr));
+    for (int i = 0; i < 3000; ++i)
+        check(clEnqueueTask(queue, i % 3 ? cl.scale : cl.grind, 0, nullptr, nullptr));
+    check(clSetUserEventStatus(gate, CL_COMPLETE));
+    check(clFinish(queue));
+}
+
 void unflushed_task(const setup& cl) {
     check(clReleaseCommandQueue(cl.queue()));
     check(clEnqueueTask(cl.queue(), cl.scale, 0, nullptr, nullptr));
@@ -268,6 +302,8 @@ int main(int, char** argv) {
         {"awaited_user_event", [](const setup& cl) { released_user_event(cl, true); }},
         {"older_look_up", older_look_up},
         {"launches", launches},
+        {"short_lived_kernels", short_lived_kernels},
+        {"deep_queue", deep_queue},
         {"unflushed_task", unflushed_task},
         {"frees_behind_work", frees_behind_work},
         {"unified_memory", unified_memory}};

@@ -64,6 +64,18 @@ class Work(unittest.TestCase):
             self.assertAlmostEqual(scope["compile_ns"] / scope["host_ns"], 1, delta=0.1)
 
 
+@unittest.skipIf(loaders.CHOSEN != "system", "the loader makes no difference")
+class Launches(unittest.TestCase):
+    def test_a_reused_handle_has_the_new_kernels_name(self) -> None:
+        result = play("short_lived_kernels")
+        self.assertEqual([result.kernel(name)["count"] for name in ("scale", "grind")], [80, 80])
+
+    def test_a_deep_queue(self) -> None:
+        result = play("deep_queue")
+        counts = [result.kernel(name)["timed_count"] for name in ("scale", "grind")]
+        self.assertEqual(counts, [2000, 1000])
+
+
 class Memory(unittest.TestCase):
     def test_images_and_svm_count_until_they_are_freed(self) -> None:
         result = play("memory")

@@ -7,6 +7,7 @@
 //   fail=CALL:CODE[:SKIP]             that call fails after SKIP successes; several are allowed
 //   hang=CALL                         that call never returns
 //   slow=CALL                         that call takes 100 ms
+//   show=TEXT                         each call with that in its name says so on standard error
 //   blocking=1                        a free waits for all streams, and a transfer for its own
 //   pci=ID                            the PCI id of device 0; that of each later one is 1 more
 //   generation=xe2                    of its metrics: gen12, alchemist, xe2 or sparse

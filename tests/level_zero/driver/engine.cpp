@@ -25,7 +25,7 @@ struct machine {
     std::unordered_set<const void*> objects;
     std::vector<stream*> streams;
     std::vector<planned_failure> failures;
-    const std::string hang = word("hang"), slow = word("slow");
+    const std::string hang = word("hang"), slow = word("slow"), shown = word("show");
     const double ticks_per_ns = static_cast<double>(number("hertz", 12'500'000)) / 1e9;
     std::int64_t start_ns = 0;
     std::uint64_t offset = 0;
@@ -148,6 +148,8 @@ entry::entry(const char* call) : held(the.mutex) {
         held.unlock();
         for (;;) pause();
     }
+    if (!the.shown.empty() && std::strstr(call, the.shown.c_str()))
+        std::fprintf(stderr, "called %s\n", call);
     if (the.slow == call) usleep(100'000);
     for (planned_failure& planned : the.failures) {
         if (planned.call == call && planned.skip-- <= 0) result = planned.code;

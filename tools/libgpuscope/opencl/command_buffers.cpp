@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "kernels.hpp"
 #include "tracing.hpp"
 
 namespace gpuscope::library {
@@ -105,21 +106,25 @@ struct replay {
     static cl_int trace(const Call& call) {
         const auto [queue_count, queues, buffer, count, events, event] = call.arguments;
         cl_command_queue queue = nullptr;
-        queued_work* work = nullptr;
-        if_known(buffer, [&](const command_buffer& known) {
-            work = new queued_work{{}, known.name()};
-            queue = known.queue;
-        });
+        if_known(buffer, [&](const command_buffer& known) { queue = known.queue; });
         if (queue && queue_count == 1 && queues) queue = queues[0];
-        const queue_facts facts = facts_of(queue);
-        if (facts.valid && facts.in_order &&
-            next.clEnqueueMarkerWithWaitList(queue, count, events, &work->start_marker) ==
+        const auto describe = [&](queued_work& work) {
+            if_known(std::get<2>(call.arguments),
+                     [&](const command_buffer& known) { work.set_name(known.name()); });
+        };
+        if (queue && runtime->is_paused()) return pass_on_untraced(call, queue, false, describe);
+        const queue_facts& facts = facts_of(queue);
+        if (queued_work* const work =
+                facts.valid && facts.in_order ? new_work(describe) : nullptr) {
+            mark_end_of_untraced_work();
+            if (next.clEnqueueMarkerWithWaitList(queue, count, events, &work->start_marker) ==
                 CL_SUCCESS) {
-            const cl_int code = trace_command(call, queue, work, false);
-            if (code == CL_SUCCESS) runtime->saw_coarse_work(abi::coarse_work::command_buffer);
-            return code;
+                const cl_int code = trace_work(call, queue, work, false);
+                if (code == CL_SUCCESS) runtime->saw_coarse_work(abi::coarse_work::command_buffer);
+                return code;
+            }
+            discard(work);
         }
-        delete work;
         return unseen::trace(call);
     }
 };

@@ -1,4 +1,5 @@
 // Kernels, copies, fills and waits. The tracers take the positions of arguments.
+#include "kernels.hpp"
 #include "memory.hpp"
 #include "tracing.hpp"
 
@@ -11,10 +12,12 @@ template <copy_direction Direction, size_t Size, size_t Blocking = 0, size_t Ima
 struct copy {
     template <class Call>
     static cl_int trace(const Call& call) {
-        size_t bytes = volume_of(std::get<Size>(call.arguments));
-        if constexpr (Image != 0) bytes *= pixel_size_of(std::get<Image>(call.arguments));
-        return trace_command(call, call.queue(), new_transfer(Kind, Direction, bytes),
-                             call.template at_or<Blocking, cl_bool>(CL_FALSE));
+        const auto describe = [&](queued_work& work) {
+            size_t bytes = volume_of(std::get<Size>(call.arguments));
+            if constexpr (Image != 0) bytes *= pixel_size_of(std::get<Image>(call.arguments));
+            describe_transfer(work, Kind, Direction, bytes);
+        };
+        return trace_command(call, call.template at_or<Blocking, cl_bool>(CL_FALSE), describe);
     }
 };
 
@@ -24,10 +27,10 @@ using fill = copy<copy_direction::unknown, Size, 0, Image, work_kind::memset>;
 struct copy_between_pointers {
     template <class Call>
     static cl_int trace(const Call& call) {
-        const auto [queue, blocking, to, from, bytes, count, events, event] = call.arguments;
-        return trace_command(call, queue,
-                             new_transfer(work_kind::copy, direction_between(from, to), bytes),
-                             blocking);
+        return trace_command(call, std::get<1>(call.arguments), [&](queued_work& work) {
+            const auto [queue, blocking, to, from, bytes, count, events, event] = call.arguments;
+            describe_transfer(work, work_kind::copy, direction_between(from, to), bytes);
+        });
     }
 };
 
@@ -36,21 +39,22 @@ template <size_t Dimensions = 0, size_t Global = 0, size_t Local = 0>
 struct kernel {
     template <class Call>
     static cl_int trace(const Call& call) {
-        const auto describe = [&] {
+        const auto describe = [&](queued_work& work) {
             const size_t one = 1;
             const auto dimensions = call.template at_or<Dimensions, cl_uint>(1);
             const size_t* const global = call.template at_or<Global>(&one);
             const size_t* const local = call.template at_or<Local>(&one);
-            queued_work work{{}, name_of(std::get<1>(call.arguments))};
+            cl_kernel launched = std::get<1>(call.arguments);
+            work.record.symbol = kept_name_of(launched);
+            if (!work.record.symbol) work.set_name(name_of(launched));
             for (cl_uint i = 0; global && dimensions >= 1 && dimensions <= 3 && i < 3; ++i) {
                 const size_t items = i < dimensions ? global[i] : 1;
                 const size_t block = local && i < dimensions && local[i] ? local[i] : 1;
-                work.record.shape.grid[i] = (items + block - 1) / block;
+                work.record.shape.grid[i] = block == 1 ? items : (items + block - 1) / block;
                 work.record.shape.block[i] = local ? static_cast<std::uint32_t>(block) : 0;
             }
-            return work;
         };
-        return trace_command(call, call.queue(), new_work(describe), false);
+        return trace_command(call, false, describe);
     }
 };
 
@@ -58,16 +62,25 @@ struct native_kernel {
     template <class Call>
     static cl_int trace(const Call& call) {
         runtime->work_may_show();
-        const auto describe = [] { return queued_work{{}, "native kernel"}; };
-        return trace_command(call, call.queue(), new_work(describe), false);
+        return trace_command(call, false,
+                             [](queued_work& work) { work.record.symbol = "native kernel"; });
     }
 };
 
-template <bool Drains>
-struct wait {
+struct wait_for_queue {
     template <class Call>
     static cl_int trace(const Call& call) {
-        return trace_wait(call, Drains);
+        return trace_wait(call, true);
+    }
+};
+
+struct wait_for_events {
+    template <class Call>
+    static cl_int trace(const Call& call) {
+        const cl_int code = trace_wait(call, false);
+        const auto [count, events] = call.arguments;
+        if (code == CL_SUCCESS) note_awaited(count, events);
+        return code;
     }
 };
 
@@ -99,8 +112,8 @@ void install_commands(cl_icd_dispatch& table) {
     GPUSCOPE_TRACE_EXTENSION(clEnqueueMemcpyINTEL, clEnqueueMemcpyINTEL_fn, copy_between_pointers);
     GPUSCOPE_TRACE_EXTENSION(clEnqueueMemFillINTEL, clEnqueueMemFillINTEL_fn, fill<4>);
     GPUSCOPE_TRACE_EXTENSION(clEnqueueMemsetINTEL, clEnqueueMemsetINTEL_fn, fill<3>);
-    GPUSCOPE_TRACE(clFinish, wait<true>);
-    GPUSCOPE_TRACE(clWaitForEvents, wait<false>);
+    GPUSCOPE_TRACE(clFinish, wait_for_queue);
+    GPUSCOPE_TRACE(clWaitForEvents, wait_for_events);
     GPUSCOPE_TRACE(clFlush, may_block);
     GPUSCOPE_TRACE(clReleaseContext, may_block);
 }

@@ -34,7 +34,7 @@
     X(clEnqueueWaitForEvents) X(clEnqueueBarrier) X(clCreateFromGLBuffer) X(clCreateFromGLTexture) \
     X(clCreateSubDevices) X(clEnqueueMarkerWithWaitList) X(clEnqueueBarrierWithWaitList) \
     X(clCreateSamplerWithProperties) X(clSetKernelArgSVMPointer) X(clSetKernelExecInfo) \
-    X(clCloneKernel) X(clSetProgramSpecializationConstant)
+    X(clSetProgramSpecializationConstant)
 // clang-format on
 
 namespace gpuscope::library {
@@ -55,7 +55,7 @@ void note_result(const char* call, cl_int code, cl_command_queue queue, bool wai
     if (code == CL_SUCCESS || !runtime->running()) return;
     // OpenCL has no code for a fault. A wait reports one as a lack of resources, a queue gone bad,
     // or a code of the vendor's own.
-    const queue_facts facts = facts_of(queue);
+    const queue_facts& facts = facts_of(queue);
     const bool device_failed = code == CL_OUT_OF_RESOURCES || !name_of(code) ||
                                (code == CL_INVALID_COMMAND_QUEUE && facts.valid);
     const bool fault =

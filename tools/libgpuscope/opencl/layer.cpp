@@ -32,6 +32,8 @@ abi::layer_table completed(const abi::layer_table& theirs) {
     table.saw_coarse_work = ignore;
     table.copied_without_command = ignore;
     table.set_flush = ignore;
+    table.is_paused = []() noexcept { return false; };
+    table.keep_symbol = [](const char*) noexcept -> const char* { return nullptr; };
     std::memcpy(&table, &theirs, std::min(theirs.size, sizeof table));
     return table;
 }
@@ -49,6 +51,7 @@ const cl_icd_dispatch* fill_entries() {
     install_commands(table);
     install_error_checks(table);
     install_extensions(table);
+    install_kernels(table);
     install_mappings(table);
     install_memory(table);
     install_programs(table);

@@ -51,6 +51,27 @@ inline std::atomic<bool> program_cancelled_work{false};
 
 inline std::uint64_t key_of(const void* handle) { return reinterpret_cast<std::uintptr_t>(handle); }
 
+/// The handle's place in a table of `size` entries.
+inline size_t slot_of(const void* handle, size_t size) {
+    return (key_of(handle) * 0x9e3779b97f4a7c15U >> 40U) % size;
+}
+
+/// 0 when unknown.
+inline cl_ulong time_of(cl_event event, cl_profiling_info moment) {
+    cl_ulong ns = 0;
+    const cl_int code = next.clGetEventProfilingInfo(event, moment, sizeof ns, &ns, nullptr);
+    return code == CL_SUCCESS ? ns : 0;
+}
+
+/// A queue's commands that were passed on untraced.
+struct untraced_commands {
+    std::atomic<std::uint64_t> queued{0};
+    /// So many of them are known to be over, or have a marker behind them.
+    std::atomic<std::uint64_t> settled{0};
+    /// The program's event for the latest; null if it asked for none. We hold no reference.
+    std::atomic<cl_event> last_event{nullptr};
+};
+
 struct queue_facts {
     /// False for a handle that the driver does not know.
     bool valid = false;
@@ -58,9 +79,16 @@ struct queue_facts {
     bool shares_host_memory = false;
     std::uint32_t device_index = 0;
     abi::queue_key key;
+    /// Null unless it is valid.
+    untraced_commands* untraced = nullptr;
 };
 
-queue_facts facts_of(cl_command_queue queue) noexcept;
+/// They hold for as long as the queue lives.
+const queue_facts& facts_of(cl_command_queue queue) noexcept;
+/// Calls `visit` for each queue that the program holds and `is_wanted` picks, and keeps the queue
+/// alive meanwhile.
+void for_each_queue(bool (*is_wanted)(const queue_facts&),
+                    void (*visit)(cl_command_queue)) noexcept;
 /// The number of the context's device; of several, the first that the program has used.
 std::uint32_t device_index_of(cl_context context) noexcept;
 void flush_queues() noexcept;
@@ -94,6 +122,7 @@ void install_command_buffers();
 void install_commands(cl_icd_dispatch& table);
 void install_error_checks(cl_icd_dispatch& table);
 void install_extensions(cl_icd_dispatch& table);
+void install_kernels(cl_icd_dispatch& table);
 void install_mappings(cl_icd_dispatch& table);
 void install_memory(cl_icd_dispatch& table);
 void install_programs(cl_icd_dispatch& table);

@@ -17,11 +17,12 @@ using mappings = std::multimap<mapping_key, size_t>;
 template <class Call>
 auto trace_move(const Call& call, copy_direction direction, size_t bytes, bool blocks) {
     if (!bytes) return blocks ? trace_wait(call, false) : call.pass_on_checked();
-    // These take next to no time there, and would spoil the rates of the real copies.
-    if (facts_of(call.queue()).shares_host_memory) direction = copy_direction::host_to_host;
-    runtime->saw_coarse_work(abi::coarse_work::mapping);
-    return trace_command(call, call.queue(), new_transfer(work_kind::copy, direction, bytes),
-                         blocks);
+    return trace_command(call, blocks, [&](queued_work& work) {
+        // These take next to no time there, and would spoil the rates of the real copies.
+        if (facts_of(call.queue()).shares_host_memory) direction = copy_direction::host_to_host;
+        runtime->saw_coarse_work(abi::coarse_work::mapping);
+        describe_transfer(work, work_kind::copy, direction, bytes);
+    });
 }
 
 template <class Call>

@@ -56,7 +56,7 @@ void note_object(cl_mem made, cl_context context, cl_mem_flags flags, abi::wait_
     abi::work_record contents;
     contents.bytes = size_of(made);
     runtime->allocated(key_of(made), contents.bytes, call_began);
-    if (!(flags & CL_MEM_COPY_HOST_PTR)) return;
+    if (!(flags & CL_MEM_COPY_HOST_PTR) || runtime->is_paused()) return;
     contents.device_index = device_index_of(context);
     contents.kind = work_kind::copy;
     contents.direction = copy_direction::host_to_device;

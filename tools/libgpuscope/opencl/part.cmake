@@ -2,8 +2,8 @@ find_path(GPUSCOPE_OPENCL_INCLUDE_DIR CL/cl_layer.h HINTS ${GPUSCOPE_DEPENDENCY_
 if(GPUSCOPE_OPENCL_INCLUDE_DIR)
   target_sources(gpuscope_shared PRIVATE
     opencl/command_buffers.cpp opencl/commands.cpp opencl/errors.cpp opencl/extensions.cpp
-    opencl/layer.cpp opencl/mappings.cpp opencl/memory.cpp opencl/programs.cpp opencl/queues.cpp
-    opencl/tracing.cpp opencl/user_events.cpp)
+    opencl/kernels.cpp opencl/layer.cpp opencl/mappings.cpp opencl/memory.cpp opencl/programs.cpp
+    opencl/queues.cpp opencl/tracing.cpp opencl/untraced.cpp opencl/user_events.cpp)
   if(NOT WIN32)
     target_sources(gpuscope_shared PRIVATE
       interposers/opencl.cpp opencl/drivers.cpp opencl/plain_loaders.cpp)

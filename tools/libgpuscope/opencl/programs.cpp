@@ -50,17 +50,6 @@ struct may_show {
     }
 };
 
-/// Some drivers load a kernel's code only now. Elsewhere it is cheap, and done for every launch.
-struct kernel_creation {
-    template <class Call>
-    static auto trace(const Call& call) {
-        const abi::wait_mark mark = runtime->begin_wait();
-        const auto result = call.pass_on_checked();
-        if (runtime->took_long(mark)) runtime->compiled(mark);
-        return result;
-    }
-};
-
 /// PoCL compiles every kernel of a program when it is asked for the binary.
 struct program_query {
     template <class Call>
@@ -86,8 +75,6 @@ void install_programs(cl_icd_dispatch& table) {
     GPUSCOPE_TRACE(clBuildProgram, compilation<3>);
     GPUSCOPE_TRACE(clCompileProgram, compilation<3>);
     GPUSCOPE_TRACE(clLinkProgram, compilation<>);
-    GPUSCOPE_TRACE(clCreateKernel, kernel_creation);
-    GPUSCOPE_TRACE(clCreateKernelsInProgram, kernel_creation);
     GPUSCOPE_TRACE(clGetProgramInfo, program_query);
     GPUSCOPE_TRACE(clSetEventCallback, may_show<checked>);
 }

@@ -18,12 +18,26 @@ struct queue_state {
     std::vector<cl_queue_properties> asked_for;
 };
 
+struct queue_entry : queue_state {
+    untraced_commands untraced;
+};
+
+using queue_table = std::unordered_map<cl_command_queue, queue_entry>;
+
 struct registry {
-    /// Entries stay, since events outlive their queue; a handle's reuse replaces its entry.
-    std::unordered_map<cl_command_queue, queue_state> queues;
+    /// Entries stay, since events outlive their queue; a handle's reuse replaces its state.
+    queue_table queues;
     /// Numbered by first use: listing the platforms would start drivers that the program has not.
     std::vector<cl_device_id> devices;
 };
+
+constexpr queue_facts unknown_queue;
+
+/// Spares a launch the registry's lock. Facts change only before the program is given a handle.
+std::atomic<const queue_table::value_type*>& recent_entry(cl_command_queue queue) {
+    static std::atomic<const queue_table::value_type*> entries[256];
+    return entries[slot_of(queue, std::size(entries))];
+}
 
 void describe(cl_device_id device, std::uint32_t index) {
     constexpr cl_device_info uuid_query = 0x106A;  // CL_DEVICE_UUID_KHR
@@ -52,7 +66,7 @@ std::uint32_t index_of(cl_device_id device) {
     return index;
 }
 
-queue_facts remember(cl_command_queue queue, queue_state state) {
+void remember(cl_command_queue queue, queue_state state) {
     constexpr cl_device_info unified_memory_query = 0x1035;  // CL_DEVICE_HOST_UNIFIED_MEMORY
     cl_device_id device = nullptr;
     cl_context context = nullptr;
@@ -60,26 +74,23 @@ queue_facts remember(cl_command_queue queue, queue_state state) {
     cl_bool is_unified = CL_FALSE;
     if (next.clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &device,
                                    nullptr) != CL_SUCCESS) {
-        return {};
+        return;
     }
     next.clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, nullptr);
     next.clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof flags, &flags, nullptr);
     next.clGetDeviceInfo(device, unified_memory_query, sizeof is_unified, &is_unified, nullptr);
 
-    const queue_facts facts{true,
-                            !(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE),
-                            is_unified != CL_FALSE,
-                            index_of(device),
-                            {key_of(context), key_of(queue)}};
-    state.facts = facts;
-    shared<registry>::use([&](registry& known) { known.queues[queue] = std::move(state); });
-    return facts;
-}
-
-/// For a new queue, whose handle may be that of a released one.
-cl_command_queue forget(cl_command_queue queue) {
-    shared<registry>::use([&](registry& known) { known.queues.erase(queue); });
-    return queue;
+    state.facts = {true,
+                   !(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE),
+                   is_unified != CL_FALSE,
+                   index_of(device),
+                   {key_of(context), key_of(queue)}};
+    shared<registry>::use([&](registry& known) {
+        queue_entry& entry = known.queues[queue];
+        if (entry.facts.valid && !state.references) return;  // another thread was first
+        state.facts.untraced = &entry.untraced;
+        static_cast<queue_state&>(entry) = std::move(state);
+    });
 }
 
 template <class Use>
@@ -88,6 +99,31 @@ void if_known(cl_command_queue queue, Use use) {
         const auto found = known.queues.find(queue);
         if (found != known.queues.end()) use(found->second);
     });
+}
+
+/// For a new queue, whose handle may be that of a released one.
+cl_command_queue forget(cl_command_queue queue) {
+    if_known(queue, [&](queue_state& state) {
+        recent_entry(queue) = nullptr;
+        state = {};
+    });
+    return queue;
+}
+
+GPUSCOPE_NOINLINE const queue_facts& look_up(cl_command_queue queue) {
+    const queue_facts* facts = &unknown_queue;
+    const auto find = [&](const registry& known) {
+        const auto found = known.queues.find(queue);
+        if (found == known.queues.end() || !found->second.facts.valid) return;
+        recent_entry(queue) = &*found;
+        facts = &found->second.facts;
+    };
+    shared<registry>::use(find);
+    if (facts->valid) return *facts;
+    // It was made through an extension.
+    detail::guarded([&] { remember(queue, {}); });
+    shared<registry>::use(find);
+    return *facts;
 }
 
 /// Tries `with_profiling`, if that adds anything. Should it fail, the program gets the very queue
@@ -152,11 +188,14 @@ template <int Change, class Tracer>
 struct counting {
     template <class Call>
     static cl_int trace(const Call& call) {
+        bool is_last = false;
         if (runtime->running()) {
-            if_known(call.queue(), [](queue_state& state) {
-                if (state.references) state.references += Change;
+            if_known(call.queue(), [&](queue_state& state) {
+                if (state.references) is_last = (state.references += Change) == 0;
             });
         }
+        // Its work may outlive it.
+        if (is_last) mark_end_of_untraced_work(call.queue());
         return Tracer::trace(call);
     }
 };
@@ -207,13 +246,10 @@ cl_int CL_API_CALL get_event_profiling_info(cl_event event, cl_profiling_info wh
 
 }  // namespace
 
-queue_facts facts_of(cl_command_queue queue) noexcept {
-    queue_facts facts;
-    if (!queue) return facts;
-    if_known(queue, [&](const queue_state& state) { facts = state.facts; });
-    // It was made through an extension.
-    if (!facts.valid) detail::guarded([&] { facts = remember(queue, {}); });
-    return facts;
+const queue_facts& facts_of(cl_command_queue queue) noexcept {
+    if (!queue) return unknown_queue;
+    const auto* const recent = recent_entry(queue).load(std::memory_order_acquire);
+    return recent && recent->first == queue ? recent->second.facts : look_up(queue);
 }
 
 std::uint32_t device_index_of(cl_context context) noexcept {
@@ -228,22 +264,29 @@ std::uint32_t device_index_of(cl_context context) noexcept {
     return device ? index_of(device) : 0;
 }
 
-void flush_queues() noexcept {
+void for_each_queue(bool (*is_wanted)(const queue_facts&),
+                    void (*visit)(cl_command_queue)) noexcept {
     if (loader_has_left) return;
-    detail::guarded([] {
+    detail::guarded([&] {
         std::vector<cl_command_queue> alive;
         shared<registry>::use([&](const registry& known) {
             alive.reserve(known.queues.size());
             for (const auto& [queue, state] : known.queues) {
-                if (state.references && next.clRetainCommandQueue(queue) == CL_SUCCESS)
+                if (state.references && is_wanted(state.facts) &&
+                    next.clRetainCommandQueue(queue) == CL_SUCCESS)
                     alive.push_back(queue);
             }
         });
         for (cl_command_queue queue : alive) {
-            next.clFlush(queue);
+            visit(queue);
             next.clReleaseCommandQueue(queue);
         }
     });
+}
+
+void flush_queues() noexcept {
+    for_each_queue([](const queue_facts&) { return true; },
+                   [](cl_command_queue queue) { next.clFlush(queue); });
 }
 
 void install_queues(cl_icd_dispatch& table) {

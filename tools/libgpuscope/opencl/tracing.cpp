@@ -7,17 +7,15 @@ std::atomic<std::uint64_t> last_launch_id{0};
 /// Only whether it changes matters, so an increment may get lost.
 std::atomic<std::uint64_t> finished_commands{0};
 
-void discard(queued_work* work) {
-    if (work->start_marker && !loader_has_left) next.clReleaseEvent(work->start_marker);
-    delete work;
-}
+/// Launches take these in turn. Only behind a deeper queue than this does one use the heap.
+struct work_slot {
+    alignas(queued_work) unsigned char room[sizeof(queued_work)];
+    std::atomic<bool> is_taken;
+};
 
-/// 0 when unknown.
-cl_ulong time_of(cl_event event, cl_profiling_info moment) {
-    cl_ulong ns = 0;
-    const cl_int code = next.clGetEventProfilingInfo(event, moment, sizeof ns, &ns, nullptr);
-    return code == CL_SUCCESS ? ns : 0;
-}
+work_slot slots[1024];
+
+work_slot& slot_of_launch(std::uint64_t id) { return slots[id % std::size(slots)]; }
 
 void CL_CALLBACK on_complete(cl_event event, cl_int status, void* user) {
     finished_commands.store(finished_commands.load(std::memory_order_relaxed) + 1,
@@ -31,7 +29,6 @@ void CL_CALLBACK on_complete(cl_event event, cl_int status, void* user) {
                                  : time_of(event, CL_PROFILING_COMMAND_START);
         record.end_ns = time_of(event, CL_PROFILING_COMMAND_END);
     }
-    record.symbol = work->kernel_name.c_str();
     runtime->recorded(&record);
     discard(work);
 }
@@ -54,20 +51,22 @@ void synchronise(const char* call, cl_command_queue queue, const abi::queue_key&
 
 }  // namespace
 
-std::uint64_t next_launch_id() noexcept { return ++last_launch_id; }
+queued_work* take_work() {
+    const std::uint64_t id = ++last_launch_id;
+    work_slot& slot = slot_of_launch(id);
+    auto* const work = slot.is_taken.exchange(true, std::memory_order_acquire) ? new queued_work
+                                                                               : new (slot.room)
+                                                                                     queued_work;
+    work->record.launch_id = id;
+    return work;
+}
 
-std::string name_of(cl_kernel kernel) {
-    const auto ask = [&](size_t room, char* out, size_t* size) {
-        return next.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, room, out, size) == CL_SUCCESS;
-    };
-    char usual[256];
-    size_t size = 0;
-    if (ask(sizeof usual, usual, &size) && size > 1 && size <= sizeof usual)
-        return {usual, size - 1};
-    if (!ask(0, nullptr, &size) || size < 2) return "(unnamed)";
-    std::string name(size - 1, '\0');
-    ask(size, name.data(), nullptr);
-    return name;
+void discard(queued_work* work) noexcept {
+    if (work->start_marker && !loader_has_left) next.clReleaseEvent(work->start_marker);
+    work_slot& slot = slot_of_launch(work->record.launch_id);
+    if (static_cast<void*>(work) != slot.room) return delete work;
+    work->~queued_work();
+    slot.is_taken.store(false, std::memory_order_release);
 }
 
 blocking_watch::blocking_watch() noexcept
@@ -87,10 +86,8 @@ launch::launch(const char* call, cl_command_queue queue, queued_work* work, bool
 
 bool launch::announce() noexcept {
     abi::work_record& record = work_->record;
-    record.launch_id = id_;
     record.device_index = facts_.device_index;
-    const char* const symbol =
-        record.kind == work_kind::kernel ? work_->kernel_name.c_str() : nullptr;
+    const char* const symbol = record.symbol;
     const abi::launch_event event{id_, symbol, record.shape, facts_.key};
     runtime->launched(&event);
     return symbol && !has_unset_user_events() && runtime->wants_sync(symbol);

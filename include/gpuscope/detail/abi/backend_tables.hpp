@@ -73,6 +73,15 @@ struct layer_table {
     void (*set_flush)(void (*flush_queues)() noexcept) noexcept;
     /// The runtime calls this when the program has opened an ICD loader, before that has run.
     void (*watch_loaders)(void (*on_loader)() noexcept) noexcept;
+    /// In a pause or outside a window, where commands are passed on untraced.
+    bool (*is_paused)() noexcept;
+    void (*launched_untraced)(const queue_key*) noexcept;
+    /// Such commands may still be running. Until `untraced_work_ran` has answered each of these
+    /// calls with times, no gap is taken for idle time.
+    void (*untraced_work_may_run)() noexcept;
+    void (*untraced_work_ran)(const work_record* bounds) noexcept;
+    /// A copy of a kernel's name that lives for ever; null if there is no room for more.
+    const char* (*keep_symbol)(const char* symbol) noexcept;
 };
 
 }  // namespace gpuscope::abi

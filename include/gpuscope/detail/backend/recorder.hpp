@@ -93,6 +93,12 @@ public:
             run_.listener.on_activity();
     }
 
+    /// The program has queued work in a pause, and it is not traced. Call with no lock held.
+    void launched_untraced(const abi::queue_key& queue) {
+        if (GPUSCOPE_UNLIKELY(untraced_after_.load(std::memory_order_relaxed) != launch_count()))
+            begin_untraced_launches(queue);
+    }
+
     /// The launch may rightly yield no record: it failed, was captured, or moved no bytes.
     GPUSCOPE_COLD void expect_no_record(u64 launch_id) {
         const os::lock held(state_.launches_mutex);
@@ -112,10 +118,10 @@ public:
     }
 
     /// Launches are not reported for now, so an error's suspects must allow for them.
-    GPUSCOPE_COLD void note_unwatched_launches() {
+    GPUSCOPE_COLD void note_unwatched_launches(const abi::queue_key& queue = {}) {
         const os::lock held(state_.launches_mutex);
         state_.recent.add(~u64{0}, state_.symbols.intern("(any launch while tracing was off)"), {},
-                          {}, run_.scopes.root(), launch_count());
+                          queue, run_.scopes.root(), launch_count());
     }
 
     u64 launch_count() const { return launch_count_.load(std::memory_order_relaxed); }
@@ -196,6 +202,13 @@ public:
         state_.totals->add(record, nullptr, origin);
     }
 
+    /// Work that was launched with tracing off may have kept the device busy up to the end of
+    /// `bounds`, from the last measured work before their start. That time is not measured.
+    GPUSCOPE_COLD void untraced_work_ran(const abi::work_record& bounds) {
+        const os::lock held(run_.totals_mutex);
+        state_.totals->add_left_out(bounds, true);
+    }
+
     /// The vendor's library has thrown that many records away.
     GPUSCOPE_COLD void dropped(i64 count) {
         const os::lock held(run_.totals_mutex);
@@ -240,6 +253,7 @@ public:
     GPUSCOPE_NOINLINE void mark_completed(abi::wait_mark mark, const abi::queue_key& drained) {
         const os::lock held(state_.launches_mutex);
         state_.recent.mark_completed(drained, mark.launches);
+        untraced_after_.store(~u64{0}, std::memory_order_relaxed);
     }
 
     /// A thread of the program is entering or leaving a call that waits for the device.
@@ -345,6 +359,12 @@ private:
         work.*total_ticks += ticks;
     }
 
+    GPUSCOPE_COLD void begin_untraced_launches(const abi::queue_key& queue) {
+        untraced_after_ = launch_count();
+        note_unwatched_launches(queue);
+        if (!run_.active) run_.listener.on_activity();
+    }
+
     GPUSCOPE_COLD void add_unseen(text name, bool lasts) {
         {
             const os::lock held(state_.launches_mutex);
@@ -417,6 +437,8 @@ private:
     run_state& run_;
     mutable std::atomic<bool> is_used_{false};
     std::atomic<u64> launch_count_{0};
+    /// The launch count at which untraced work last became a suspect; a wait clears it.
+    std::atomic<u64> untraced_after_{~u64{0}};
     std::atomic<u64> deliveries_{0};
     std::atomic<int> threads_waiting_{0};
     backend_state state_;

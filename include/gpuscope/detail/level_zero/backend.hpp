@@ -48,7 +48,9 @@ public:
                 late.driver_error = why_no_driver(memory, library);
         }
         const i64 untimed = recorder_.records().untimed;
-        status.untimed_work_hides_gaps = untimed > static_cast<i64>(recorder_.launch_count() / 100);
+        const u64 few = recorder_.launch_count() / 100;
+        const bool is_in_doubt = shared_.launches_in_doubt > few;
+        status.untimed_work_hides_gaps = untimed > static_cast<i64>(few) || is_in_doubt;
         status.problem =
             kernel_diagnosis(memory, library, run, late, system).decide(untimed, missing_records());
         status.listening = run.initialised && !status.problem;
@@ -61,6 +63,11 @@ public:
                 "This gpuscope knows Level Zero 1.{} and {}: work queued by newer calls is not "
                 "seen.",
                 {newest_known_api & 0xffffU, describe_driver(memory, run)});
+        }
+        if (is_in_doubt) {
+            add_note(memory, status,
+                     "Work from outside the measured time may have run on into it, so idle time is "
+                     "not explained; waiting for each list before a window opens avoids that.");
         }
         if (stopped_for_exit_handlers_) {
             describe_exit_handlers(memory, status);
@@ -109,9 +116,17 @@ private:
     }
 
     GPUSCOPE_COLD static void note_hidden(arena& memory, backend_status& status, text callers) {
-        status.note = memory.format("{}{}Level Zero hides any work of {}.",
-                                    {status.note, status.note.empty() ? "" : " ", callers});
+        add_note(memory, status, memory.format("Level Zero hides any work of {}.", {callers}));
     }
+
+    GPUSCOPE_COLD static void add_note(arena& memory, backend_status& status, text sentence) {
+        status.note =
+            memory.format("{}{}{}", {status.note, status.note.empty() ? "" : " ", sentence});
+    }
+
+    /// Launches ask for themselves whether they are in a pause, so only the counters are left.
+    GPUSCOPE_COLD bool suspend_tracing() override { return poller_.suspend_counters(); }
+    GPUSCOPE_COLD void resume_tracing() override { poller_.resume_counters(); }
 
     bool can_fetch() const override { return subscription_.has_stream(); }
 

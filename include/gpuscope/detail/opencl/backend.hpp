@@ -33,6 +33,7 @@ public:
         backend_status status;
         status.in_use = !facts.loader.empty();
         status.listening = facts.attached;
+        status.untimed_work_hides_gaps = queues_in_doubt_ > 0;
         if (!is_too_early_to_tell(modules, facts)) status.problem = diagnose(memory, facts);
         const bool has_losses = missing_records() || recorder_.records().untimed;
         if (!status.problem && !has_losses && has_seen(abi::coarse_work::command_buffer))
@@ -143,6 +144,26 @@ private:
                     library_loads::add(instance->load_listener_);
             });
         };
+        table.is_paused = []() noexcept { return instance->recorder_.is_paused(); };
+        table.launched_untraced = [](const abi::queue_key* queue) noexcept {
+            if_running([&](recorder& to) { to.launched_untraced(*queue); });
+        };
+        table.untraced_work_may_run = []() noexcept { ++instance->queues_in_doubt_; };
+        table.untraced_work_ran = [](const abi::work_record* bounds) noexcept {
+            if_running([&](recorder& to) {
+                const abi::work_record own = read_row(bounds, instance->row_sizes_.work_record);
+                to.untraced_work_ran(own);
+                instance->queues_in_doubt_ -= is_timed(own);
+            });
+        };
+        table.keep_symbol = [](const char* symbol) noexcept {
+            const char* kept = nullptr;
+            if_running([&](recorder& to) {
+                const kernel_symbol& known = to.symbol_of(symbol);
+                if (!known.other) kept = known.symbol.data();
+            });
+            return kept;
+        };
         return table;
     }
 
@@ -192,8 +213,9 @@ private:
     /// The layer may be of another release, whose rows are shorter or longer.
     template <class Row>
     static Row read_row(const Row* theirs, size_t their_size) {
+        if (GPUSCOPE_LIKELY(their_size >= sizeof(Row))) return *theirs;
         Row row;
-        std::memcpy(&row, theirs, their_size < sizeof row ? their_size : sizeof row);
+        std::memcpy(&row, theirs, their_size);
         return row;
     }
 
@@ -227,6 +249,8 @@ private:
     std::atomic<i64> driver_seen_ns_{0};
     /// How many launches came before the program's latest wait.
     std::atomic<u64> launches_at_wait_{0};
+    /// Those on which untraced work may be running.
+    std::atomic<i64> queues_in_doubt_{0};
     std::atomic<bool> work_may_show_{false};
     std::atomic<bool> exit_handler_set_{false};
     std::atomic<u32> coarse_work_{0};

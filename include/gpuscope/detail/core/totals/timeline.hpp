@@ -46,6 +46,7 @@ struct launch_origin {
     /// launch was not seen.
     std::uint8_t disturbances = 0;
     /// The kernel had never been launched, so the driver may have had to load or compile it.
+    /// Without a path: work that was not traced may have filled the whole gap before this.
     bool is_first = false;
     /// It ran under the counters, which changes its timing.
     bool sampled = false;
@@ -193,6 +194,9 @@ private:
             const launch_origin& origin = next->origin;
             if (GPUSCOPE_UNLIKELY(!origin.path)) {
                 total.left_out_work.add(larger(next->start, total.all.reached), next->end);
+                if (origin.is_first && total.all.reached)
+                    total.left_out_work.ns =
+                        larger<i64>(0, total.left_out_work.reached - total.all.reached);
                 continue;
             }
             if (total.all.reached && next->start > total.all.reached) explain_gap(total, *next, to);

@@ -152,12 +152,15 @@ public:
     }
 
     /// It was launched in a pause or before a reset, but keeps its device from being idle.
-    GPUSCOPE_NOINLINE void add_left_out(const abi::work_record& record) {
+    GPUSCOPE_NOINLINE void add_left_out(const abi::work_record& record,
+                                        bool may_start_earlier = false) {
         if (!is_timed(record)) return;
         timeline& time = device_at(record.device_index).time;
         if (time.is_full()) time.sum_oldest(idle_attribution());
+        launch_origin origin;
+        origin.is_first = may_start_earlier;
         time.add(memory_, static_cast<i64>(record.start_ns), static_cast<i64>(record.end_ns), false,
-                 {}, 0);
+                 origin, 0);
     }
 
     u32 store(const scope_history& history) { return histories_.add(memory_, history); }

@@ -59,6 +59,18 @@ public:
         return streamer_ ? latest_ : known_until;
     }
 
+    GPUSCOPE_COLD void suspend() {
+        if (streamer_) api_.close_streamer(streamer_);
+        streamer_ = nullptr;
+    }
+
+    /// The group is not activated again, since that would replace one of the program's.
+    GPUSCOPE_COLD void resume() {
+        if (!context_ || streamer_ || facts_.failed) return;
+        check("zetMetricStreamerOpen", start_streamer());
+        published.write(facts_);
+    }
+
     /// Frees the counter unit for others. The group stays active, which keeps nobody from it, since
     /// the active set may be the program's by now.
     GPUSCOPE_COLD void close() {
@@ -109,6 +121,13 @@ private:
                    api_.activate_groups(context_, on_.id, 1, &group_.id)))
             return;
         opened_at_ = os::raw_steady_ns();
+        if (!check("zetMetricStreamerOpen", start_streamer()))
+            api_.activate_groups(context_, on_.id, 0, nullptr);
+        reports_ =
+            static_cast<interval_sample*>(memory_.allocate(max_waiting * sizeof(interval_sample)));
+    }
+
+    GPUSCOPE_COLD result start_streamer() {
         // Too large a buffer gives the same code as every other refusal.
         result returned = code::unknown;
         streamer_desc desc;
@@ -117,13 +136,9 @@ private:
             desc.period_ns = period_ns;
             returned = api_.open_streamer(context_, on_.id, group_.id, &desc, nullptr, &streamer_);
         }
-        if (!check("zetMetricStreamerOpen", returned)) {
-            streamer_ = nullptr;
-            api_.activate_groups(context_, on_.id, 0, nullptr);
-        }
+        if (returned != code::success) streamer_ = nullptr;
         facts_.period_ns = desc.period_ns;
-        reports_ =
-            static_cast<interval_sample*>(memory_.allocate(max_waiting * sizeof(interval_sample)));
+        return returned;
     }
 
     GPUSCOPE_COLD void* room(list<char>& buffer, size_t size) {

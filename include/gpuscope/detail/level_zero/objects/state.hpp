@@ -35,6 +35,10 @@ struct shared_state {
     /// A thread that ends may destroy objects unseen, in the destructors of its thread_local
     /// objects.
     std::atomic<u64> threads_ended{0};
+    /// How many streams have an `untraced_until`, and how many measured launches were made beside
+    /// such a stream on the same device.
+    u32 streams_in_doubt = 0;
+    std::atomic<u64> launches_in_doubt{0};
 };
 
 class metric_stream;
@@ -49,6 +53,7 @@ struct device {
     u32 pci_id = 0;
     bool is_gpu = false;
     bool has_run_work = false;
+    bool has_tried_counters = false;
     device_clock clock;
     metric_stream* metrics = nullptr;
     device* next = nullptr;
@@ -81,6 +86,8 @@ struct pending_work : held_launch {
     u64 sequence = 0;
     /// GPUSCOPE_FILTER lets counters be charged to it.
     bool counted = false;
+    /// Its start shows when the untraced work before it was over.
+    bool follows_untraced_work = false;
     /// Why it will have no times, where that is known at once.
     loss untimed_reason = no_own_event;
 };
@@ -124,6 +131,9 @@ struct tracked_event {
     tracked_event* marker = nullptr;
     /// Links the program's event and the one of ours that took its place on a kernel, both ways.
     tracked_event* paired = nullptr;
+    /// Once it is signalled, that stream has got past its untraced work up to that sequence number.
+    handle proves_stream = nullptr;
+    u64 proves_sequence = 0;
 
     /// Null when there is no `work`.
     stream* queued_on = nullptr;
@@ -169,10 +179,10 @@ struct stream {
     event_stock* markers = nullptr;
     u64 creator = this_thread();
     u32 ordinal = 0;
-    /// These three are copied from the device, so that a launch need not look there.
+    /// These three follow from the device, so that a launch need not look there.
     bool on_gpu = false;
     bool can_be_timed = false;
-    bool has_run_work = false;
+    bool device_is_prepared = false;
     bool is_regular_list = false;
     bool is_queue = false;
     bool in_order = false;
@@ -212,6 +222,8 @@ struct stream {
     /// until the sequence number `untimed_until` is done.
     i64 untimed_since = 0;
     u64 untimed_until = 0;
+    /// The latest work that was passed on untraced in a pause, while nothing shows its end; or 0.
+    u64 untraced_until = 0;
     stream* next = nullptr;
 
     abi::queue_key key() const { return {key_of(context), key_of(id)}; }

@@ -113,7 +113,10 @@ public:
             return &holder.work;
         }
         poll_now_and_then(to);
-        if (run.kind == command::signal) program_events_.before_other_signal(run.event);
+        if (run.kind == command::signal) {
+            program_events_.before_other_signal(run.event);
+            if (to.untraced_until) expect_proof(to, run.event);
+        }
         if (run.kind == command::reset) submit_reset(to, run);
         return nullptr;
     }
@@ -137,6 +140,7 @@ public:
         pending_work& work = holder.work;
         device& on = *to.on;
         work.on = &on;
+        work.follows_untraced_work = GPUSCOPE_UNLIKELY(shared_.streams_in_doubt) && end_doubt(to);
         work.record.launch_id = work.sequence = ++last_sequence_;
         work.record.device_index = on.index;
         work.record.queued_ns = now;
@@ -147,9 +151,35 @@ public:
     }
 
     /// Counters may not be charged to anything until the stream has got past it.
-    GPUSCOPE_COLD void submit_unseen_work(stream& on) {
+    void submit_unseen_work(stream& on) {
         if (!on.untimed_since) on.untimed_since = os::raw_steady_ns();
         on.untimed_until = ++last_sequence_;
+    }
+
+    /// Work in a pause that is given nothing of ours. `signal` is the program's event, or null.
+    GPUSCOPE_NOINLINE void submit_untraced_work(stream& to, handle signal) {
+        poll_now_and_then(to);
+        if (signal) program_events_.before_other_signal(signal);
+        submit_unseen_work(to);
+        shared_.streams_in_doubt += !to.untraced_until;
+        to.untraced_until = last_sequence_;
+        if (signal) expect_proof(to, signal);
+    }
+
+    /// The event is to be signalled after all that `on` has been given so far.
+    GPUSCOPE_NOINLINE void expect_proof(const stream& on, handle id) {
+        if (tracked_event* const event = program_events_.find(id)) {
+            event->proves_stream = on.id;
+            event->proves_sequence = on.untraced_until;
+        }
+    }
+
+    /// The program has found the event signalled.
+    GPUSCOPE_COLD void take_proof(handle id) {
+        const tracked_event* const event = program_events_.find(id);
+        if (stream* const proven =
+                event && event->proves_stream ? find(event->proves_stream) : nullptr)
+            reader_.got_past(*proven, event->proves_sequence);
     }
 
     /// The call that submitted the sequence numbers from `first` to `last` has failed.
@@ -184,6 +214,18 @@ private:
     void poll_now_and_then(stream& busy) {
         constexpr u32 submissions_between_polls = 64;
         if (++busy.since_poll >= submissions_between_polls) reader_.poll(busy, 2);
+    }
+
+    /// Work that will be timed is about to be queued. Returns whether it follows untraced work.
+    /// Other lists cannot be given a marker, since the program's threads may be using them.
+    GPUSCOPE_NOINLINE bool end_doubt(stream& of) {
+        const bool was_in_doubt = of.untraced_until;
+        of.untraced_until = 0;
+        shared_.streams_in_doubt -= was_in_doubt;
+        const stream* other = first_;
+        while (other && !(other->untraced_until && other->on == of.on)) other = other->next;
+        if (other && !shared_.recorder.is_paused()) ++shared_.launches_in_doubt;
+        return was_in_doubt;
     }
 
     GPUSCOPE_NOINLINE tracked_event& event_without_ours(handle id, bool can_time) {

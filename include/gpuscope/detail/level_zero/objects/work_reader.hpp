@@ -65,6 +65,17 @@ public:
         }
         hand_over_batch();
         from.sync_timed_out = false;
+        got_past(from, sequence);
+    }
+
+    /// The same for the work that has no times.
+    GPUSCOPE_COLD void got_past(stream& from, u64 sequence) {
+        const i64 now = shared_.clock.now();
+        if (from.untraced_until && from.untraced_until <= sequence) {
+            from.untraced_until = 0;
+            --shared_.streams_in_doubt;
+            if (!shared_.recorder.is_paused()) untraced_work_ran(*from.on, now, now);
+        }
         if (from.untimed_until > sequence) return;
         note_untimed_interval(from, now);
         from.untimed_since = 0;
@@ -211,8 +222,12 @@ private:
             record.start_ns = static_cast<u64>(start);
             record.end_ns = static_cast<u64>(end);
         }
-        if (GPUSCOPE_UNLIKELY(from.untimed_since) && is_plausible && from.in_order &&
-            event.work.sequence > from.untimed_until) {
+        const bool follows_untraced_work = GPUSCOPE_UNLIKELY(event.work.follows_untraced_work);
+        if (follows_untraced_work && is_plausible &&
+            (event.work.origin.path || !shared_.recorder.is_paused()))
+            untraced_work_ran(on, smaller(queued, start), start);
+        if (GPUSCOPE_UNLIKELY(from.untimed_since) && is_plausible &&
+            (from.in_order || follows_untraced_work) && event.work.sequence > from.untimed_until) {
             note_untimed_interval(from, start);
             from.untimed_since = 0;
         }
@@ -237,6 +252,14 @@ private:
             hand_over_batch();
         }
         if (event.stock && !event.kept_by_list && !event.paired) own_events::give_back(event);
+    }
+
+    GPUSCOPE_COLD void untraced_work_ran(const device& on, i64 start, i64 end) {
+        abi::work_record bounds;
+        bounds.device_index = on.index;
+        bounds.start_ns = static_cast<u64>(start);
+        bounds.end_ns = static_cast<u64>(end);
+        shared_.recorder.untraced_work_ran(bounds);
     }
 
     /// An event that is being signalled anew can hold the new start and the old end, which reads as

@@ -11,8 +11,8 @@ namespace level_zero {
 /// Both are called on the program's threads, with the shared state's lock held.
 class work_listener {
 public:
-    /// It may release the lock for a while.
-    virtual void on_first_work(device& on) = 0;
+    /// Comes before each piece of work until it returns true. It may release the lock for a while.
+    virtual bool prepare(device& on) = 0;
     /// Work is being queued while `is_polling` is false.
     virtual void on_work_while_not_polling() = 0;
 
@@ -141,7 +141,11 @@ private:
             const os::lock held(shared_.mutex);
             if (!find_target(traced, args, call.queued)) return;
             submit(call.queued);
+            if (GPUSCOPE_UNLIKELY(!listener_.is_polling) && objects_.reader.pending())
+                listener_.on_work_while_not_polling();
         }
+        if (GPUSCOPE_UNLIKELY(call.queued.is_untraced))
+            recorder_.launched_untraced(call.queued.target->key());
         recorder_.announce_launches();
         if (call.queued.target->synchronous || is_transfer(traced.does))
             call.began = recorder_.begin_wait();
@@ -150,12 +154,8 @@ private:
     GPUSCOPE_ALWAYS_INLINE bool find_target(const traced_call& traced, arguments args,
                                             submission& call) {
         stream* const target = submitter_.target_of(traced, args);
-        if (target && !target->records_into) {
-            if (GPUSCOPE_UNLIKELY(!target->has_run_work) && !target->on->has_run_work)
-                listener_.on_first_work(*target->on);
-            target->has_run_work = true;
-            if (GPUSCOPE_UNLIKELY(!listener_.is_polling)) listener_.on_work_while_not_polling();
-        }
+        if (target && GPUSCOPE_UNLIKELY(!target->device_is_prepared) && !target->records_into)
+            target->device_is_prepared = listener_.prepare(*target->on);
         call.target = target;
         return target != nullptr;
     }

@@ -100,7 +100,9 @@ public:
                                                       ? event_kind::opaque
                                                       : event_kind::plain_counter);
                 return;
-            case role::poll_event: return objects_.program_events.after_query(subject);
+            case role::poll_event:
+                objects_.streams.take_proof(subject);
+                return objects_.program_events.after_query(subject);
             case role::get_pool_flags:
                 if (const pool_facts* const known = objects_.program_events.pools.find(subject))
                     *args.at<u32*>(1) &= ~known->added_flags;

@@ -12,8 +12,10 @@ namespace level_zero {
 /// after its task has returned, and the layer must not be torn down before that.
 class own_threads {
 public:
-    /// Call once on each.
     GPUSCOPE_COLD void add_this_thread() {
+        static thread_local bool is_added = false;
+        if (is_added) return;
+        is_added = true;
         static const os::thread_exit_hook& hook = *new os::thread_exit_hook(
             [](void* erased) { --static_cast<own_threads*>(erased)->alive_; });
         ++alive_;
@@ -32,17 +34,13 @@ class poller final : public work_listener, tracing_part {
 public:
     using tracing_part::tracing_part;
 
-    GPUSCOPE_COLD void on_first_work(device& on) override {
-        const cancellation_deferred deferred;
-        on.has_run_work = true;
-        if (on.clock.usable()) on.clock.pair(api_, on.id, shared_.log);
-        if (on.clock.usable() && on.clock.wrap_ns() < 4.0 * day) {
-            const auto quarter = static_cast<i64>(on.clock.wrap_ns() / 4);
-            if (quarter < interval_) interval_ = smaller(quarter, second);
-        }
-        if (!shared_.log.read().pci_id) shared_.log->pci_id = on.pci_id;
-        if (recorder_.options().counters) start_counters(on);
-        is_polling = thread_runs_;
+    /// Counters wait for the first work that is measured.
+    GPUSCOPE_COLD bool prepare(device& on) override {
+        if (!on.has_run_work) on_first_work(on);
+        if (!recorder_.options().counters || on.has_tried_counters) return true;
+        if (recorder_.is_paused()) return false;
+        start_counters(on);
+        return true;
     }
 
     GPUSCOPE_COLD void on_work_while_not_polling() override {
@@ -71,6 +69,25 @@ public:
         }
         while (devices) devices = drain_metrics(*devices, thoroughly && !pending);
         return pending;
+    }
+
+    /// Sampling goes on until the measured work is over. Returns whether it has stopped.
+    GPUSCOPE_COLD bool suspend_counters() {
+        if (!metrics_) return true;
+        if (on_own_thread) threads.add_this_thread();
+        collect(true);
+        if (recorder_.records().outstanding) return false;
+        const os::lock collecting(collect_mutex_);
+        for (metric_stream* each = metrics_; each; each = each->next) each->suspend();
+        return true;
+    }
+
+    GPUSCOPE_COLD void resume_counters() {
+        if (!metrics_) return;
+        if (on_own_thread) threads.add_this_thread();
+        const os::lock collecting(collect_mutex_);
+        for (metric_stream* each = metrics_; each && state_ == states::open; each = each->next)
+            each->resume();
     }
 
     /// Call while the tracer still sees contexts end.
@@ -111,12 +128,27 @@ private:
     static constexpr i64 step = 10 * millisecond;
     static constexpr i64 day = 86400 * second;
 
+    GPUSCOPE_COLD void on_first_work(device& on) {
+        const cancellation_deferred deferred;
+        on.has_run_work = true;
+        if (on.clock.usable()) on.clock.pair(api_, on.id, shared_.log);
+        if (on.clock.usable() && on.clock.wrap_ns() < 4.0 * day) {
+            const auto quarter = static_cast<i64>(on.clock.wrap_ns() / 4);
+            if (quarter < interval_) interval_ = smaller(quarter, second);
+        }
+        if (!shared_.log.read().pci_id) shared_.log->pci_id = on.pci_id;
+        is_polling = thread_runs_;
+    }
+
     GPUSCOPE_COLD void start_counters(device& on) {
+        const cancellation_deferred deferred;
+        on.has_tried_counters = true;
         const abi::wait_mark began = recorder_.begin_wait();
         auto* const metrics = new metric_stream(shared_, on);
         if (metrics->open()) {
             on.metrics = metrics;
             interval_ = step;
+            is_polling = thread_runs_;
         }
         metrics->next = metrics_;
         metrics_ = metrics;
@@ -128,7 +160,7 @@ private:
     /// Ends when there has been no work for a while, so that it cannot keep the process alive.
     GPUSCOPE_COLD void watch() {
         threads.add_this_thread();
-        u64 sequence = 0;
+        u64 launches = 0;
         u32 steps = 0;
         for (i64 collected = os::steady_ns(), busy = collected; state_ == states::open;) {
             os::sleep_ns(step);
@@ -139,9 +171,8 @@ private:
                 guarded([this] { collect(false); });
             }
             const os::lock held(shared_.mutex);
-            if (objects_.reader.pending() || sequence != objects_.streams.last_sequence())
-                busy = now;
-            sequence = objects_.streams.last_sequence();
+            if (objects_.reader.pending() || launches != recorder_.launch_count()) busy = now;
+            launches = recorder_.launch_count();
             if (now - busy < second) continue;
             is_polling = thread_runs_ = false;
             return;
@@ -177,7 +208,7 @@ private:
         return copy.next;
     }
 
-    /// Taken before the shared state's lock. The program's threads never take it.
+    /// Taken before the shared state's lock. The program's threads take it only to resume.
     os::mutex collect_mutex_;
     std::atomic<metric_stream*> metrics_{nullptr};
     std::atomic<i64> interval_{day};

@@ -24,6 +24,8 @@ struct submission {
     u64 sync_sequence;
     /// The call, this one or a recorded one, by which it queues work that cannot be timed.
     const traced_call* unseen;
+    /// It is work in a pause, which the driver gets as it is.
+    bool is_untraced;
 };
 
 class submitter : tracing_part {
@@ -56,6 +58,7 @@ public:
         stream& target = *call.target;
         call.first_sequence = objects_.streams.last_sequence() + 1;
         handle& signal = args.at(traced.event);
+        if (GPUSCOPE_UNLIKELY(recorder_.is_paused()) && pass_on_untraced(signal, call)) return;
         const event_plan plan = choose_event(target, signal);
         if (GPUSCOPE_UNLIKELY(target.records_into)) {
             record_work(traced, args, plan, call);
@@ -177,6 +180,19 @@ public:
     }
 
 private:
+    /// Two kinds of work are traced even in a pause. What is recorded may run in a window. An
+    /// ordinary event has timestamps for good, and only by following each use of it do we know
+    /// whose they are.
+    GPUSCOPE_NOINLINE bool pass_on_untraced(handle signal, submission& call) {
+        stream& target = *call.target;
+        const tracked_event* const programs = objects_.program_events.find(signal);
+        if (target.records_into || (programs && programs->kind == event_kind::timed)) return false;
+        if (programs) copier_.save_now(target, signal, false);
+        objects_.streams.submit_untraced_work(target, signal);
+        call.last_sequence = objects_.streams.last_sequence();
+        return call.is_untraced = true;
+    }
+
     GPUSCOPE_ALWAYS_INLINE event_plan choose_event(stream& target, handle event) {
         event_plan plan{event};
         tracked_event* const programs = objects_.program_events.find(event);
@@ -262,7 +278,8 @@ private:
     }
 
     void note_sync(submission& call, const pending_work& work) {
-        if (GPUSCOPE_UNLIKELY(syncs_) && work.kernel && recorder_.passes_filter(work.record.symbol))
+        if (GPUSCOPE_UNLIKELY(syncs_) && work.kernel && work.origin.path &&
+            recorder_.passes_filter(work.record.symbol))
             call.sync_sequence = work.sequence;
     }
 

@@ -14,6 +14,7 @@ public:
     /// meanwhile.
     GPUSCOPE_COLD u64 sequence_awaited(role does, handle subject) {
         const os::lock held(shared_.mutex);
+        if (does == role::wait_for_device) return objects_.streams.last_sequence();
         const stream* target = nullptr;
         if (does == role::wait_for_stream) target = objects_.streams.find(subject);
         if (does == role::wait_for_event) {
@@ -29,6 +30,10 @@ public:
         if (does == role::wait_for_event) return finish_event(subject, sequence);
         if (does == role::wait_for_device) {
             objects_.streams.poll_all(work_reader::whole_stream);
+            for (stream* each = objects_.streams.first(); each; each = each->next) {
+                if (each->untraced_until && each->on->id == subject)
+                    objects_.reader.got_past(*each, sequence);
+            }
             return {};
         }
         if (does != role::wait_for_stream) {
@@ -74,6 +79,7 @@ private:
         stream* const target = event ? event->queued_on : nullptr;
         // It may be a barrier's event, or one whose work has an event of ours.
         objects_.streams.poll_all(1);
+        objects_.streams.take_proof(id);
         if (event && event->paired) flush_printf(*event->paired);
         if (!target) return {};
         const bool is_over =
