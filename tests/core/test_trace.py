@@ -121,6 +121,14 @@ class Trace(building.Case):
         self.assertNotRegex(self.path().read_text(), "warm|early|hidden|paused")
 
     @needs_stand_ins
+    def test_only_windows_are_drawn(self) -> None:
+        script = "enter name=a; launch name=k; sync; leave; enter name=out; launch name=out; sync; leave;"
+        report = self.cuda(script * 4, GPUSCOPE_WINDOW="scope=a,skip=1,count=2").report
+        assert_agrees(self, self.events(), report)
+        drawn = Counter(e["name"] for e in self.events() if e["ph"] == "X")
+        self.assertEqual(drawn, {"a": 2, "k": 2, "launch": 2, "wait": 2})
+
+    @needs_stand_ins
     def test_the_filter(self) -> None:
         self.cuda(WORK, GPUSCOPE_FILTER="smooth, oth*")
         self.assertEqual(

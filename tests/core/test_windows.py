@@ -49,7 +49,7 @@ def steps(count: int) -> str:
 
 def counts(result: Run) -> dict[str, tuple[int, int]]:
     """Calls and kernels."""
-    rows = [row for row in result.report["scopes"] if row["calls"] or row["kernel_count"]]
+    rows = [row for row in result.report["scopes"] if row["path"] or row["kernel_count"]]
     return {"/".join(row["path"]): (row["calls"], row["kernel_count"]) for row in rows}
 
 
@@ -91,6 +91,12 @@ class OnCuda(unittest.TestCase):
         )
         self.timed("after={500}ms,for={150}ms,every={300}ms", script, 2, inside=(2, 6))
 
+    def test_calls_of_a_scope(self) -> None:
+        result = self.on("Scope=step; skip=2; count=3", steps(7))
+        self.check(result, 3, step=(3, 3 + 4 + 5))
+        self.assertEqual(result.report["window"], "scope=step,skip=2,count=3")
+        self.check(self.on("scope=step,count=1,every=3", steps(8)), 3, step=(3, 1 + 4 + 7))
+
     def test_manual(self) -> None:
         script = f"{work('a', 1)} resume; resume; {work('b', 2)} pause;" * 2 + work("c", 1)
         self.check(self.on("manual", script), 2, b=(2, 4))
@@ -131,6 +137,23 @@ class Rules(unittest.TestCase):
         script = f"pause; {work('a', 1)} resume; {work('b', 2)}"
         self.assertEqual(counts(cuda("for=1h", script)), {"b": (1, 2)})
         self.assertEqual(counts(cuda("after=1h", script)), {})
+        self.assertIn("pause() has lasted", cuda("scope=a", script).text)
+
+    def test_a_reset_keeps_the_schedule(self) -> None:
+        script = f"{work('step', 1) * 2} reset; {work('step', 2) * 3}"
+        result = cuda("scope=step,count=3", script)
+        self.assertEqual((counts(result), result.report["window_count"]), ({"step": (1, 2)}, 1))
+        self.assertIn("since the program called reset()", cuda("scope=step,count=2", script).text)
+
+    def test_a_scope_that_is_not_reached(self) -> None:
+        self.assertIn('among its scopes are "step", "between"', cuda("scope=Step", steps(2)).text)
+        self.assertIn("it was called 2 times", cuda("scope=step,skip=2", steps(2)).text)
+
+    def test_a_forked_child_counts_its_own_calls(self) -> None:
+        result = cuda("scope=a,count=1", f"enter name=a; leave; hand_over; {work('a', 3) * 2}")
+        rows = [row for report in result.reports for row in report["scopes"] if row["path"]]
+        self.assertEqual([row["calls"] for row in rows], [1, 1])
+        self.assertIn(3, [row.get("kernel_count") for row in rows])
 
     def test_finish_ends_a_window_for_good(self) -> None:
         result = cuda("manual", f"resume; {work('a', 1)} finish; pause; resume; {work('b', 1)}")
@@ -145,6 +168,28 @@ class Rules(unittest.TestCase):
         self.assertEqual([(k["name"], k["count"]) for k in result.report["kernels"]], [("k", 1)])
         self.assertEqual(result.report["peak_bytes"], 1000)
         self.assertEqual(result.error("cudaDeviceSynchronize")["kind"], "fault")
+
+    def test_a_numbered_scope_is_named_by_its_pattern(self) -> None:
+        script = "".join(work(f"'step {n}'", n) for n in range(1, 5))
+        result = cuda("scope=step #,skip=1,count=2", script)
+        self.assertEqual(counts(result), {"step 2": (1, 2), "step 3": (1, 3)})
+        self.assertEqual(counts(cuda("scope=step 4", script)), {"step 4": (1, 4)})
+
+    def test_work_from_before_tracing_came_back_is_not_idle_time(self) -> None:
+        script = f"""resume; launch name=k ns=1000; sync; pause; await_tracing_off
+            launch name=unseen ns={500 * MS}; resume; launch name=k ns=1000; sync"""
+        (device,) = cuda("manual", script).report["devices"]
+        self.assertEqual((device["busy_ns"], device["span_ns"]), (2000, 2000))
+
+    def test_counters_are_read_only_inside(self) -> None:
+        script = (
+            "launch name=k times=9 gx=1; resume; launch name=k times=9 gx=2 dram__bytes=5; sync"
+        )
+        result = cuda("manual", script, "counters")
+        (shape,) = result.kernel("k")["shapes"]
+        self.assertEqual((shape["grid"][0], shape["count"]), (2, 9))
+        self.assertTrue(shape["counters"])
+        self.assertNotIn("held_up_ns", cuda("manual", "launch times=9; resume", "counters").report)
 
     def test_sync_waits_only_inside(self) -> None:
         script = "launch name=bad faults=1; sync"

@@ -11,8 +11,9 @@ PROGRAM = harness.program("ranges_program")
 MS = 1_000_000
 
 
-def scenario(name: str) -> Run:
+def scenario(name: str, window: str = "") -> Run:
     variables = {
+        "GPUSCOPE_WINDOW": window,
         "NVTX_INJECTION64_PATH": LIBRARY,
         "CUDA_INJECTION64_PATH": LIBRARY,
         "LD_LIBRARY_PATH": f"{staging.DRIVER}:{staging.CUPTI_13}",
@@ -39,6 +40,11 @@ class Ranges(unittest.TestCase):
             },
         )
         self.assertNotIn("still open", result.stderr)
+
+    def test_a_range_can_be_a_window(self) -> None:
+        report = scenario("domains", "scope=solver:solve,skip=10,count=20").report
+        self.assertEqual(by_path(report, "kernel_count"), {"step/solver:solve": 20})
+        self.assertEqual(report["window_count"], 20)
 
     def test_payloads_push_pop_and_name_ranges(self) -> None:
         inner = ["by pointer", "full", "by handle", "by schema", "世界", "started"]

@@ -4,6 +4,7 @@
 #include <gpuscope/detail/output/json/report.hpp>
 #include <gpuscope/detail/report/analysis/findings.hpp>
 #include <gpuscope/detail/report/builder.hpp>
+#include <thread>
 #include <vector>
 
 using namespace gpuscope;
@@ -19,11 +20,13 @@ public:
     }
 
     /// Returns the record that the device would give for it.
-    gpuscope::abi::work_record launch(const char* symbol, u64 start_ns, u64 duration_ns) {
+    gpuscope::abi::work_record launch(const char* symbol, u64 start_ns, u64 duration_ns,
+                                      u64 stream = 0, u64 delay_ns = 1) {
         gpuscope::abi::launch_event event;
         event.id = ++launches_;
         event.symbol = symbol;
-        event.queued_ns = start_ns - 1;
+        event.queued_ns = start_ns - delay_ns;
+        event.queue.stream = stream;
         to.launched(event);
         gpuscope::abi::work_record record;
         record.launch_id = event.id;
@@ -123,6 +126,57 @@ TEST_CASE("building a report does not change what later reports say") {
         return fed.json();
     };
     CHECK(last_report(true) == last_report(false));
+}
+
+TEST_CASE_FIXTURE(fed_run, "the program carries on while a report reads the totals") {
+    deliver({launch("k", 100, 10)});
+    {
+        const run_state::reading totals(run);
+        run.totals_mutex.lock();
+        totals.begin();
+        run.totals_mutex.unlock();
+        for (u64 i = 2; i <= 2000; ++i) deliver({launch("k", 100 * i, 10)});
+        to.end_wait(to.begin_wait(), nullptr);
+        to.memory().allocated(1, 0, 64);
+        CHECK(run.scopes.root().work.kernels.count == 1);
+        CHECK(!run.is_unlocked());
+    }
+    const report_values rows = build();
+    CHECK((rows.kernels[0].count == 2000 && *rows.devices[0].busy_ns == 20'000));
+    CHECK((*rows.scopes[0].wait_count == 1 && *rows.peak_bytes == 64));
+}
+
+TEST_CASE_FIXTURE(fed_run, "a report that is made amid launches is of one instant") {
+    constexpr i64 count = 20'000;
+    deliver({launch("k", 100, 10)});
+    std::atomic<bool> is_done{false};
+    std::thread program([&] {
+        for (u64 i = 2; i <= count; ++i) {
+            deliver({launch("k", 100 * i, 10)});
+            to.end_wait(to.begin_wait(), nullptr);
+        }
+        is_done = true;
+    });
+    while (!is_done) {
+        const report_values rows = build(false);
+        CHECK(*rows.scopes[0].kernel_count == rows.kernels[0].count);
+        CHECK(*rows.devices[0].busy_ns == 10 * rows.kernels[0].count);
+        CHECK(rows.lost.pending <= 1);
+        os::sleep_ns(100'000);
+    }
+    program.join();
+    CHECK(build().kernels[0].count == count);
+}
+
+TEST_CASE_FIXTURE(fed_run, "time that untraced work may have filled is not idle") {
+    deliver({launch("k", 1000, 100)});
+    to.expect_untraced_work();
+    // Stream 8 is busy with such work from before its launch at 5500 until 9000.
+    deliver({launch("k", 5000, 100), launch("k", 5300, 100), launch("k", 9000, 100, 8, 3500),
+             launch("k", 7000, 100), launch("k", 9400, 100, 8)});
+    const device_row device = build().devices[0];
+    CHECK(*device.busy_ns == 600);
+    CHECK(*device.span_ns - *device.busy_ns == 200 + 300);
 }
 
 TEST_CASE_FIXTURE(fed_run,

@@ -70,6 +70,7 @@ public:
                                event.symbol ? &state_.symbols.intern(event.symbol) : nullptr;
                            launch_origin& origin = state_.ledger.add(event.id, counted_in);
                            origin.sampled = event.sampled;
+                           state_.untraced.launched(event);
                            return ledger_entry{origin, kernel};
                        });
         if (count == 1) announce_launches();
@@ -163,7 +164,7 @@ public:
 
     /// They are added up this many at a time, which spreads the cost of the locks and still holds a
     /// launching thread up for less than a launch takes.
-    static constexpr size_t best_batch_size = 32;
+    static constexpr size_t best_batch_size = record_backlog::batch_size;
 
     /// A number for records whose symbols are all alive at once, as those in one buffer are. Each
     /// address is then compared with its text only once.
@@ -172,6 +173,7 @@ public:
     /// `places` may give each record a scope to go to instead of its launch's.
     GPUSCOPE_NOINLINE void recorded(list<abi::work_record> records, u64 delivery = 0,
                                     scope_path* const* places = nullptr) {
+        if (GPUSCOPE_UNLIKELY(state_.untraced.awaits_records())) bound_untraced_work(records);
         const launch_origin unknown{run_.paused() ? nullptr : &run_.scopes.root()};
         add_records(records, [&](const abi::work_record& record, claimed_record& claim) {
             const launch_origin* const origin =
@@ -198,8 +200,22 @@ public:
         if (!run_.active) run_.listener.on_activity();
         launch_origin origin{&run_.scopes.path_of_work()};
         origin.sampled = true;  // no time is expected of it
-        const os::lock held(run_.totals_mutex);
-        state_.totals->add(record, nullptr, origin);
+        add_unclaimed(record, origin);
+    }
+
+    /// Work that was launched with tracing off may have kept the device busy up to the end of
+    /// `bounds`, from the last measured work before their start. That time is not measured.
+    GPUSCOPE_COLD void untraced_work_ran(const abi::work_record& bounds) {
+        launch_origin origin;
+        origin.is_first = true;
+        add_unclaimed(bounds, origin);
+    }
+
+    /// For a back end that sees no launch while tracing is off, before it switches that on again.
+    /// The start of each stream's first work then serves as such a bound.
+    GPUSCOPE_COLD void expect_untraced_work() {
+        const os::lock held(state_.launches_mutex);
+        state_.untraced.expect();
     }
 
     /// Work that was launched with tracing off may have kept the device busy up to the end of
@@ -387,26 +403,11 @@ private:
         origin.path = &place;
     }
 
-    struct claimed_record {
-        claimed_record() {}  // NOLINT(modernize-use-equals-default): spares filling in the origin
-
-        void set(const abi::work_record& work, const kernel_symbol* of, const launch_origin& from) {
-            record = &work;
-            kernel = of;
-            new (&origin) launch_origin(from);
-        }
-
-        const abi::work_record* record;
-        const kernel_symbol* kernel;
-        union {
-            launch_origin origin;
-        };
-    };
-
     /// Launches wait only while a batch is matched with the ledger, not while it is added up.
     template <class Row, class Claim>
     GPUSCOPE_ALWAYS_INLINE void add_records(list<Row> rows, Claim claim) {
         for (const Row* next = rows.begin(); next != rows.end();) {
+            run_.await_room(state_);
             const os::lock totals_held(run_.totals_mutex);
             claimed_record claims[best_batch_size];
             size_t count = 0;
@@ -415,23 +416,30 @@ private:
                 while (next != rows.end() && count < best_batch_size)
                     claim(*next++, claims[count++]);
             }
-            add_to_totals({claims, count});
+            run_.add_records(state_, {claims, count});
         }
     }
 
-    GPUSCOPE_NOINLINE void add_to_totals(list<claimed_record> claims) {
-        work_totals& totals = *state_.totals;
-        for (const claimed_record& each : claims) {
-            if (GPUSCOPE_UNLIKELY(!each.origin.path)) {
-                totals.add_left_out(*each.record);
-                continue;
-            }
-            totals.add(*each.record, each.kernel, each.origin);
-            if (GPUSCOPE_UNLIKELY(run_.trace) && is_timed(*each.record) && !each.origin.sampled) {
-                run_.trace->add_work(state_.name, *each.record, each.kernel, *each.origin.path,
-                                     clock().now());
-            }
+    GPUSCOPE_COLD void bound_untraced_work(list<abi::work_record> records) {
+        for (const abi::work_record& record : records) {
+            state_.launches_mutex.lock();
+            const u64 queued_ns = state_.untraced.claim(record);
+            state_.launches_mutex.unlock();
+            if (!queued_ns || !is_timed(record)) continue;
+            abi::work_record bounds = record;
+            bounds.start_ns = smaller(queued_ns, record.start_ns - 1);
+            bounds.end_ns = record.start_ns;
+            untraced_work_ran(bounds);
         }
+    }
+
+    /// For a record that has no launch in the ledger.
+    GPUSCOPE_COLD void add_unclaimed(const abi::work_record& record, const launch_origin& origin) {
+        claimed_record claim;
+        claim.set(record, nullptr, origin);
+        run_.await_room(state_);
+        const os::lock held(run_.totals_mutex);
+        run_.add_records(state_, {&claim, 1});
     }
 
     run_state& run_;

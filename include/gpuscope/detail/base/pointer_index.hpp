@@ -44,6 +44,8 @@ public:
     }
     GPUSCOPE_COLD void set(u64 key, void* value) { map_[key] = value; }
     GPUSCOPE_COLD void erase(u64 key) { map_.erase(key); }
+    /// Unlike the map's own, it frees the buckets too.
+    GPUSCOPE_COLD void clear() { decltype(map_)().swap(map_); }
     size_t size() const { return map_.size(); }
 
 private:

@@ -6,8 +6,9 @@
 #include "launches/error_log.hpp"
 #include "launches/ledger.hpp"
 #include "launches/unseen_calls.hpp"
+#include "launches/untraced_streams.hpp"
 #include "totals/allocations.hpp"
-#include "totals/work.hpp"
+#include "totals/backlog.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -23,6 +24,7 @@ struct backend_state {
 
     // Guarded by `run_state::totals_mutex`.
     work_totals* totals;
+    record_backlog backlog{};
     live_allocations allocations{};
     growing_list<device_identity> devices{};
 
@@ -33,6 +35,7 @@ struct backend_state {
     error_log errors{};
     kernel_symbols symbols{};
     unseen_calls unseen{};
+    untraced_streams untraced{};
 };
 
 GPUSCOPE_END_DETAIL

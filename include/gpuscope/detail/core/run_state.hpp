@@ -1,9 +1,9 @@
 // What all back ends share: the settings, the scopes and the totals.
 //
-// Locks nest in this order: the window gate's, `totals_mutex`, the scope timer's, a back end's
-// `launches_mutex`.
-// Launches in quick succession take only the last, so they rarely meet the thread that adds up
-// records. None is held across a vendor call. docs/architecture.md has the other locks.
+// Locks nest in this order: the window gate's, `report_mutex`, `totals_mutex`, the scope timer's, a
+// back end's `launches_mutex`. Launches in quick succession take only the last, so they rarely meet
+// the thread that adds up records. None is held across a vendor call. docs/architecture.md has the
+// other locks.
 #pragma once
 
 #include <atomic>
@@ -56,6 +56,7 @@ public:
 
     GPUSCOPE_COLD void reset() {
         windows.reset();
+        const os::lock reports_held(report_mutex);
         scopes.reset();
         const os::lock totals_held(totals_mutex);
         const auto paths_held = scopes.lock_paths();
@@ -87,6 +88,39 @@ public:
                          scopes.clock().now());
     }
 
+    /// Call with `totals_mutex` held.
+    GPUSCOPE_ALWAYS_INLINE void add_records(backend_state& to, list<claimed_record> claims) {
+        if (GPUSCOPE_LIKELY(!is_being_read_ && to.backlog.empty()))
+            return add_to_totals(to, claims);
+        to.backlog.push(claims);
+        // Taking out more than it puts in, no thread can keep the backlog from ending.
+        for (int batches = 0; batches < 2; ++batches) add_from_backlog(to);
+    }
+
+    /// Call before that, without the lock. Only a report that takes far too long makes it wait.
+    void await_room(const backend_state& in) {
+        if (GPUSCOPE_UNLIKELY(in.backlog.is_full())) const os::lock held(report_mutex);
+    }
+
+    /// Once it has begun, records go to the backlogs and no reset runs. What records add up to can
+    /// then be read without `totals_mutex`, which the program's threads need.
+    class reading {
+    public:
+        GPUSCOPE_COLD explicit reading(run_state& run) : run_(run), held_(run.report_mutex) {}
+        GPUSCOPE_COLD ~reading() {
+            guarded_quickly([this] { run_.end_reading(); });
+        }
+        reading(const reading&) = delete;
+        reading& operator=(const reading&) = delete;
+
+        /// Call with `totals_mutex` held.
+        void begin() const { run_.is_being_read_ = true; }
+
+    private:
+        run_state& run_;
+        const os::lock<os::mutex> held_;
+    };
+
     bool paused() const { return scopes.paused(); }
     bool running() const { return !scopes.stopped(); }
 
@@ -105,7 +139,8 @@ public:
     /// Whether no thread holds any of these locks at this moment.
     GPUSCOPE_COLD bool is_unlocked() {
         bool unlocked = windows.is_unlocked() && scopes.is_unlocked() &&
-                        os::is_free(totals_mutex) && time.is_unlocked();
+                        os::is_free(report_mutex) && os::is_free(totals_mutex) &&
+                        time.is_unlocked();
         for (backend_state* const each : backends) unlocked &= os::is_free(each->launches_mutex);
         return unlocked;
     }
@@ -145,6 +180,8 @@ public:
                         os::task_of<&run_state::note_memory_from_pause>(*this),
                         listener.for_windows};
     std::atomic<bool> has_allocated_in_pause{false};
+    /// Lets one report or reset run at a time.
+    os::mutex report_mutex;
     /// Guards the rest, the back ends' totals, and each path's `work`.
     os::mutex totals_mutex;
     i64 reset_count = 0;
@@ -152,6 +189,42 @@ public:
     arena memory;
 
 private:
+    GPUSCOPE_NOINLINE void add_to_totals(backend_state& to, list<claimed_record> claims) {
+        work_totals& totals = *to.totals;
+        for (const claimed_record& each : claims) {
+            if (GPUSCOPE_UNLIKELY(!each.origin.path)) {
+                // A first launch that was never seen stands for work that was not traced.
+                totals.add_left_out(*each.record,
+                                    each.origin.is_first && !each.origin.disturbances);
+                continue;
+            }
+            totals.add(*each.record, each.kernel, each.origin);
+            if (GPUSCOPE_UNLIKELY(trace) && is_timed(*each.record) && !each.origin.sampled) {
+                trace->add_work(to.name, *each.record, each.kernel, *each.origin.path,
+                                scopes.clock().now());
+            }
+        }
+    }
+
+    GPUSCOPE_COLD void add_from_backlog(backend_state& to) {
+        if (!is_being_read_ && !to.backlog.empty())
+            add_to_totals(to, record_backlog::oldest(to.backlog).claims());
+    }
+
+    GPUSCOPE_COLD void end_reading() {
+        // The lock is not fair, so the program's threads get it only if this one rests.
+        for (;; os::sleep_ns(20'000)) {
+            const os::lock held(totals_mutex);
+            is_being_read_ = false;
+            bool is_done = true;
+            for (backend_state* const each : backends) {
+                for (int batches = 0; batches < 16; ++batches) add_from_backlog(*each);
+                is_done &= each->backlog.empty();
+            }
+            if (is_done) return;
+        }
+    }
+
     GPUSCOPE_COLD void note_memory_from_pause() {
         if (!has_allocated_in_pause.exchange(false) && !trace) return;
         const os::lock held(totals_mutex);
@@ -161,6 +234,7 @@ private:
 
     std::atomic<std::uint8_t> disturbances_{1};
     i64 traced_bytes_ = 0;
+    bool is_being_read_ = false;
 };
 
 GPUSCOPE_END_DETAIL

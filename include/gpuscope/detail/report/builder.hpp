@@ -17,20 +17,43 @@ public:
     /// `statuses` go with the run's back ends, and are empty while those have not started.
     GPUSCOPE_COLD static report_values build(arena& memory, run_state& run,
                                              list<backend_status> statuses, bool complete) {
-        const os::lock totals_held(run.totals_mutex);
-        const auto paths_held = run.scopes.lock_paths();
+        const run_state::reading totals(run);
+        const list<record_state> records = memory.make_list<record_state>(run.backends.size());
+        {
+            const os::lock held(run.totals_mutex);
+            totals.begin();
+            for (size_t i = 0; i < records.size(); ++i)
+                records.items[i] = read_records(*run.backends[i], complete);
+        }
         for (backend_state* const each : run.backends) each->totals->sort_timelines();
-        return report_builder(memory, run, complete).read(statuses);
+        return report_builder(memory, run, complete).read(statuses, records);
     }
 
 private:
-    GPUSCOPE_COLD report_builder(arena& memory, const run_state& run, bool complete)
+    /// As it was at the instant that the totals are of.
+    struct record_state {
+        lost_counts lost;
+        /// Work that is lost after the last timed launch, as at exit, lies beyond the span.
+        bool has_lost_amid_the_rest = false;
+    };
+
+    GPUSCOPE_COLD static record_state read_records(const backend_state& backend, bool complete) {
+        const os::lock held(backend.launches_mutex);
+        const i64 dropped = backend.totals->dropped;
+        lost_counts lost{backend.ledger.missed_among(dropped), backend.totals->untimed};
+        (complete ? lost.missing : lost.pending) = backend.ledger.outstanding(dropped);
+        return {lost, lost.dropped + lost.untimed + lost.missing > backend.ledger.trailing()};
+    }
+
+    GPUSCOPE_COLD report_builder(arena& memory, run_state& run, bool complete)
         : memory_(memory), run_(run) {
         values_.complete = complete;
     }
 
-    GPUSCOPE_COLD const report_values& read(list<backend_status> statuses) {
-        for (size_t i = 0; i < statuses.size(); ++i) add_backend(*run_.backends[i], statuses[i]);
+    GPUSCOPE_COLD const report_values& read(list<backend_status> statuses,
+                                            list<record_state> records) {
+        for (size_t i = 0; i < statuses.size(); ++i)
+            add_backend(*run_.backends[i], statuses[i], records[i]);
         sort_rows<kernel_order>(kernels_);
         add_scopes();
 
@@ -69,13 +92,14 @@ private:
         return order ? order : larger_first(b.device, a.device);
     }
 
-    GPUSCOPE_COLD void add_backend(const backend_state& backend, const backend_status& status) {
+    GPUSCOPE_COLD void add_backend(const backend_state& backend, const backend_status& status,
+                                   const record_state& records) {
         const bool is_used = run_.options.uses(backend.name);
         const list<capability_row> counters =
             counter_states(memory_, status, is_used && run_.options.counters);
         const list<text> unseen = describe_unseen(backend);
         const bool gaps_may_hold_work =
-            !unseen.empty() || status.untimed_work_hides_gaps || has_lost_amid_the_rest(backend);
+            !unseen.empty() || status.untimed_work_hides_gaps || records.has_lost_amid_the_rest;
         const size_t first_device = devices_.size();
         for (const device_totals* each = backend.totals->devices(); each; each = each->next) {
             if (!each->has_work) continue;
@@ -96,8 +120,8 @@ private:
         }
         const bool measured = devices_.size() > first_device;
 
-        const os::lock held(backend.launches_mutex);
-        const lost_counts lost = add_losses(backend);
+        const lost_counts& lost = records.lost;
+        add_row(values_.lost, lost);
         const bool faulted = add_errors(backend);
         capability_row kernels;
         kernels.reason = status.problem;
@@ -113,6 +137,8 @@ private:
         } else {
             kernels.state = measured || lost.pending ? "ok" : "unused";
         }
+        const os::lock totals_held(run_.totals_mutex);
+        const os::lock held(backend.launches_mutex);
         const bool in_use = status.in_use || sees_the_rest || backend.ledger.count() ||
                             run_.options.names(backend.name);
         add_capability(backend.name, "kernels", in_use, kernels);
@@ -126,15 +152,6 @@ private:
         if (backend.allocations.overflowed())
             note("Over {} allocations were live; peaks are lower bounds.",
                  {live_allocations::max_live});
-    }
-
-    GPUSCOPE_COLD lost_counts add_losses(const backend_state& backend) {
-        const i64 outstanding = backend.ledger.outstanding(backend.totals->dropped);
-        lost_counts lost{backend.ledger.missed_among(backend.totals->dropped),
-                         backend.totals->untimed};
-        (values_.complete ? lost.missing : lost.pending) = outstanding;
-        add_row(values_.lost, lost);
-        return lost;
     }
 
     GPUSCOPE_COLD void add_capability(text backend, const char* name, bool in_use,
@@ -179,13 +196,17 @@ private:
         row.id = id;
         row.backend = backend.name;
         row.index = device.index;
+        run_.totals_mutex.lock();
         for (const device_identity& identity : backend.devices) {
             if (identity.index != device.index) continue;
             row.name = identity.name;
             row.uuid = identity.uuid;
             row.limits = identity.limits;
         }
-        if (!fill_device_times(row, device, totals.idle_attribution({latest_idle_ns_.items}))) {
+        run_.totals_mutex.unlock();
+        if (!fill_device_times(
+                row, device,
+                totals.idle_attribution({latest_idle_ns_.items}, &run_.totals_mutex))) {
             idle_is_unknown_ = true;
             if (device.off_the_clock) {
                 note(
@@ -198,6 +219,7 @@ private:
         for (const kernel_totals* each = device.kernels; each; each = each->next) {
             kernel_row& kernel = append_tally(memory_, kernels_, each->work);
             kernel.device = id;
+            const os::lock held(counters_mutex_);
             fill_kernel_row(memory_, kernel, *each, totals, sampled_bytes_.items, folding_);
             if (has_counters) kernel.no_counters = why_no_counters(kernel, *each, totals);
         }
@@ -211,6 +233,7 @@ private:
 
     /// Returns whether one of them is a fault.
     GPUSCOPE_COLD bool add_errors(const backend_state& backend) {
+        const os::lock held(backend.launches_mutex);
         bool faulted = false;
         for (const logged_error& error : backend.errors.errors()) {
             memory_.append(errors_) = make_error_row(memory_, backend.name, error);
@@ -226,15 +249,6 @@ private:
         if (!values_.complete)
             append_launch_rows(memory_, latest_launches_, backend.recent.latest({}, false));
         return faulted;
-    }
-
-    /// Work that is lost after the last timed launch, as at exit, lies beyond the span.
-    GPUSCOPE_COLD bool has_lost_amid_the_rest(const backend_state& backend) const {
-        const os::lock held(backend.launches_mutex);
-        const i64 dropped = backend.totals->dropped;
-        const i64 missing = values_.complete ? backend.ledger.outstanding(dropped) : 0;
-        return backend.ledger.missed_among(dropped) + backend.totals->untimed + missing >
-               backend.ledger.trailing();
     }
 
     GPUSCOPE_COLD list<text> describe_unseen(const backend_state& backend) {
@@ -272,16 +286,23 @@ private:
         return draft.conclude_loss();
     }
 
-    i64 idle_ns_of(const scope_path& path) const {
-        return path.work.idle_ns + latest_idle_ns_[path.number];
+    /// A copy, since waits and allocations are added meanwhile.
+    GPUSCOPE_COLD scope_work work_of(const scope_path& path) const {
+        const i64 latest_idle_ns = latest_idle_ns_[path.number];
+        const os::lock held(run_.totals_mutex);
+        scope_work work = path.work;
+        work.idle_ns += latest_idle_ns;
+        return work;
     }
 
     /// After a reset or a pause, an empty scope is kept only as the way to one that is not.
     GPUSCOPE_COLD bool is_reported(const scope_path& path) const {
+        if (path.number >= host_.size()) return false;  // it is newer than this report
         const host_totals& host = host_[path.number];
-        const scope_work& work = path.work;
-        if (host.calls > 0 || host.open || host.declared_bytes > 0 || host.declared_flops > 0 ||
-            work.allocations.count || work.compile_count || work.wait_count || idle_ns_of(path) ||
+        if (host.calls > 0 || host.open || host.declared_bytes > 0 || host.declared_flops > 0)
+            return true;
+        const scope_work work = work_of(path);
+        if (work.allocations.count || work.compile_count || work.wait_count || work.idle_ns ||
             work.kernels.count || work.copies.count || work.memsets.count)
             return true;
         for (const scope_path* child = path.first_child; child && path.depth;
@@ -298,7 +319,7 @@ private:
         values_.measured_ns = ticks_to_ns(time.measured, ns_per_tick);
         if (time.held_up) values_.held_up_ns = ticks_to_ns(time.held_up, ns_per_tick);
         if (gpu_measured) {
-            values_.peak_bytes = scopes_.paths[0]->work.peak_bytes;
+            values_.peak_bytes = work_of(*scopes_.paths[0]).peak_bytes;
             values_.wait_ns = ticks_to_ns(time.waiting, ns_per_tick);
             if (time.compiling) values_.compile_ns = ticks_to_ns(time.compiling, ns_per_tick);
         }
@@ -307,21 +328,26 @@ private:
             if (!is_reported(*path)) continue;
             scope_row& row = values_.scopes.items[values_.scopes.count++];
             fill_host_figures(memory_, row, *path, host_[path->number], ns_per_tick);
-            if (gpu_measured) fill_gpu_figures(row, path->work, ns_per_tick);
+            const scope_work work = work_of(*path);
+            if (gpu_measured) fill_gpu_figures(row, work, ns_per_tick);
             if (sampled_bytes_[path->number] > 0)
                 row.estimated_memory_bytes = sampled_bytes_[path->number];
             for (const backend_state* const each : run_.backends) {
+                const os::lock held(counters_mutex_);
                 if (row.counters.empty())
                     row.counters = each->totals->by_interval.of_scope(memory_, *path);
             }
-            if (any_measured_ && !idle_is_unknown_) row.idle_ns = idle_ns_of(*path);
+            if (any_measured_ && !idle_is_unknown_) row.idle_ns = work.idle_ns;
             folding_.add(*path, row);
         }
         values_.scopes = folding_.folded(values_.scopes);
     }
 
     arena& memory_;
-    const run_state& run_;
+    run_state& run_;
+    /// Counters have no backlog. Without them, the program's threads are spared that lock.
+    os::mutex unshared_;
+    os::mutex& counters_mutex_ = run_.options.counters ? run_.totals_mutex : unshared_;
     const scope_reading scopes_ = run_.scopes.read(memory_);
     // These three are by the paths' numbers.
     const list<host_totals> host_ = scopes_.host;

@@ -81,7 +81,11 @@ private:
         // Not every allocator takes care that a child finds its locks free.
         os::wait_until(50 * millisecond, [this] { return service_.is_all_quiet(); });
         if (!os::wait_until(second, [this] { return backends_.try_lock_for_fork(); })) return false;
-        if (os::wait_until(second, [this] { return run_.scopes.try_lock_for_fork(); })) return true;
+        if (os::wait_until(second, [this] { return run_.report_mutex.try_lock(); })) {
+            if (os::wait_until(second, [this] { return run_.scopes.try_lock_for_fork(); }))
+                return true;
+            run_.report_mutex.unlock();
+        }
         backends_.unlock_after_fork();
         return false;
     }
@@ -89,6 +93,7 @@ private:
     GPUSCOPE_COLD void release_locks() {
         if (!own_plan.holds_locks) return;
         run_.scopes.unlock_after_fork();
+        run_.report_mutex.unlock();
         backends_.unlock_after_fork();
     }
 

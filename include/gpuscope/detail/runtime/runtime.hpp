@@ -61,12 +61,11 @@ public:
                 return;
             }
             await_start();
-            const bool is_alone = os::thread_count() == 1 + os::own_thread_count;
             if (run_last_step(runner, os::task_of<&runtime::report_at_end>(*this), runner.limit()))
                 print_summary(runner);
             if (!how.runs_on || service_.outlives_main_thread()) return;
             service_.stop();
-            if (is_alone) os::await_end_of_own_threads();
+            os::await_end_of_own_threads();
         });
         run.scopes.stop();
         phase_ = phases::finished;

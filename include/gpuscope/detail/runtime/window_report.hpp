@@ -9,7 +9,6 @@ GPUSCOPE_BEGIN_DETAIL
 /// The first few, for one who has misspelt a name.
 GPUSCOPE_COLD inline text some_scope_names(arena& memory, run_state& run) {
     growing_list<text> names;
-    const auto paths_held = run.scopes.lock_paths();
     const scope_path* path = &run.scopes.root();
     for (int seen = 0; seen < 200 && names.size() < 8 && (path = path->next_in_tree()); ++seen) {
         const text name = memory.format("\"{}\"", {slice(path->name->value, 0, 40)});

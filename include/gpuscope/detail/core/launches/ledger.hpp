@@ -88,7 +88,7 @@ public:
         reset_at_ = count_;
         forgotten_left_out_ += static_cast<i64>(ancient_.size()) + forgotten_;
         forgotten_ = unplaced_ = 0;
-        ancient_ = {};
+        ancient_.clear();
     }
 
     u64 count() const { return count_; }

@@ -1,6 +1,7 @@
 // A device's busy and idle time, in bounded memory and from records in any order.
 #pragma once
 
+#include "../../platform/lock.hpp"
 #include "../scopes/history.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -94,6 +95,17 @@ public:
         const history_store& histories;
         double ns_per_tick;
         idle_account account;
+        /// What guards the histories; null if the caller holds it.
+        os::mutex* guard = nullptr;
+
+        bool charge(const launch_origin& origin, i64 ns) const {
+            if (!origin.history_id) return account.add(*origin.path, ns), true;
+            if (guard) guard->lock();
+            const bool is_exact =
+                histories.charge(origin.history_id, *origin.path, ns, ns_per_tick, account);
+            if (guard) guard->unlock();
+            return is_exact;
+        }
     };
 
     bool is_full() const { return count_ == capacity; }
@@ -268,8 +280,7 @@ private:
                 total.brief_while_queued_ns += next.start - from;
             return;
         }
-        total.idle_scopes_estimated |= !to.histories.charge(
-            origin.history_id, *origin.path, launched - from, to.ns_per_tick, to.account);
+        total.idle_scopes_estimated |= !to.charge(origin, launched - from);
         // The rest is the launch on its way to the device.
         const i64 on_its_way = next.start - launched;
         const i64 for_host = launched - from + (origin.is_first ? 0 : on_its_way);

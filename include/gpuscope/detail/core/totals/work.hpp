@@ -165,8 +165,9 @@ public:
 
     u32 store(const scope_history& history) { return histories_.add(memory_, history); }
 
-    timeline::idle_attribution idle_attribution(idle_account account = {}) const {
-        return {histories_, clock_.ns_per_tick(), account};
+    timeline::idle_attribution idle_attribution(idle_account account = {},
+                                                os::mutex* guard = nullptr) const {
+        return {histories_, clock_.ns_per_tick(), account, guard};
     }
 
     const device_totals* devices() const { return devices_; }

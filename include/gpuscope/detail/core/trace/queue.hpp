@@ -74,11 +74,14 @@ public:
         if (filling_.count < capacity) filling_.items[filling_.count++] = event;
     }
 
-    /// Returns once all events so far are written.
+    /// Returns once all events so far are written. It waits without the lock, which the program's
+    /// threads need.
     GPUSCOPE_COLD void flush() {
-        if (!is_open()) return;
-        const os::lock held(mutex_);
-        hand_over();
+        if (!is_open() || !await_writer()) return;
+        {
+            const os::lock held(mutex_);
+            hand_over();
+        }
         await_writer();
     }
 
@@ -97,7 +100,7 @@ public:
         // Another thread may have been swapping the buffers.
         filling_ = {buffers_, 0};
         handed_over_ = {buffers_ + capacity, 0};
-        writing_ = false;
+        writes_begun_ = writes_done_ = 0;
         skipped_in_handlers = 0;
         state_ = states::open;
     }
@@ -111,15 +114,16 @@ public:
 private:
     GPUSCOPE_COLD bool await_writer() {
         const bool may_wait = state() != states::stalled && !os::in_teardown();
-        const i64 began = writing_ && !on_own_thread ? os::steady_ns() : 0;
+        const u64 awaited = writes_begun_;
+        const i64 began = writes_done_ < awaited && !on_own_thread ? os::steady_ns() : 0;
         os::deadline end(may_wait ? longest_wait : 0);
-        while (writing_) {
+        while (writes_done_ < awaited) {
             if (end.wait()) continue;
             close(states::stalled);
             break;
         }
         if (began) guarded([&] { on_held_up_(os::steady_ns() - began - end.stopped_ns()); });
-        return !writing_ && state() != states::stalled;
+        return writes_done_ >= awaited && state() != states::stalled;
     }
 
     GPUSCOPE_COLD void hand_over() {
@@ -127,7 +131,7 @@ private:
         const list<trace_event> full = filling_;
         filling_ = {handed_over_.items, 0};
         handed_over_ = full;
-        writing_ = true;
+        ++writes_begun_;
         bool started = false;
         guarded([&] {
             started = !os::holds_loader_lock() &&
@@ -138,7 +142,7 @@ private:
 
     GPUSCOPE_COLD void write() {
         guarded([this] { write_(handed_over_); });
-        writing_ = false;
+        ++writes_done_;
     }
 
     writer write_;
@@ -149,7 +153,7 @@ private:
         static_cast<trace_event*>(memory_.allocate(2 * capacity * sizeof(trace_event)));
     list<trace_event> filling_{buffers_, 0};
     list<trace_event> handed_over_{buffers_ + capacity, 0};
-    std::atomic<bool> writing_{false};
+    std::atomic<u64> writes_begun_{0}, writes_done_{0};
     std::atomic<states> state_{states::open};
 };
 

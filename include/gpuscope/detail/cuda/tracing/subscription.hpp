@@ -128,6 +128,7 @@ public:
     GPUSCOPE_COLD bool resume() {
         if (!is_suspended_.exchange(false) || !listening()) return false;
         was_restarted_ = true;
+        recorder_.expect_untraced_work();
         enable_calls(call_table::selection::per_launch, true);
         if (!calls_.may_wait()) recorder_.note_unwatched_launches();
         // The next launch gives way to it.
