@@ -218,13 +218,6 @@ public:
         state_.untraced.expect();
     }
 
-    /// Work that was launched with tracing off may have kept the device busy up to the end of
-    /// `bounds`, from the last measured work before their start. That time is not measured.
-    GPUSCOPE_COLD void untraced_work_ran(const abi::work_record& bounds) {
-        const os::lock held(run_.totals_mutex);
-        state_.totals->add_left_out(bounds, true);
-    }
-
     /// The vendor's library has thrown that many records away.
     GPUSCOPE_COLD void dropped(i64 count) {
         const os::lock held(run_.totals_mutex);
