@@ -68,7 +68,9 @@ class InstallNative(Command):
         self.set_undefined_options("install", ("install_data", "install_dir"))
 
     def run(self) -> None:
-        with tempfile.TemporaryDirectory() as folder:
+        # Afresh, since CMake would remember the options of an earlier build.
+        os.makedirs("build", exist_ok=True)
+        with tempfile.TemporaryDirectory(dir="build") as folder:
             build_native(folder)
             for built, installed in FILES.items():
                 target = Path(self.install_dir, installed)
