@@ -38,6 +38,13 @@ class Functions(unittest.TestCase):
         outermost = {path: count for path, count in found.items() if "/" not in path}
         self.assertEqual(outermost, {"deep": 1, "(null)": 1, "left open": 1, "next thread": 1})
 
+    def test_tasks_that_move_to_another_thread(self) -> None:
+        once = dict.fromkeys(["serve", "serve/helper", "serve/helper/part"], 1)
+        self.assertEqual(
+            calls(run_unharmed([PROGRAM, "tasks"])),
+            {**once, "serve/request": 1000, "serve/request/decode": 1000},
+        )
+
     def test_a_snapshot_is_a_report_or_null(self) -> None:
         harness.validate(json.loads(run([PROGRAM, "snapshot"]).stdout))
         self.assertEqual(run([PROGRAM, "snapshot"], {"GPUSCOPE": None}).stdout, "null\n")
