@@ -102,8 +102,15 @@ want_cupti() {
   want_version "cupti-$1" --no-deps "cuda-cupti=$1" "cuda-cupti-dev=$1"
 }
 
+want_nvml() {
+  command -v nvcc >/dev/null || return 0
+  want_version "nvml-$1" --no-deps "cuda-nvml-dev=$1"
+}
+
 want_usual_versions() {
   want_cupti 13.2
+  want_nvml 13.2
+  want_nvml 12.1
   want_version fmt-12 --no-deps fmt=12
   want_version opencl-nvidia --no-deps cuda-opencl=13.2
   want_version opencl-headers --no-deps opencl-headers
@@ -119,6 +126,7 @@ want_all_versions() {
   want_from_debian_testing opencl-khronos khronos-opencl-icd-libopencl1 opencl-c-headers
   want_version pytorch pytorch-cpu=2.13
   for version in 2.22 2.32; do want_version nccl-$version nccl=$version; done
+  want_version cuda-compat --no-deps cuda-compat-impl=595
   want_version dpcpp dpcpp_impl_linux-64=2025.3
   if [[ $(uname -m) == x86_64 ]]; then
     need_packages lld llvm-14 wine64

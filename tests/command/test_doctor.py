@@ -89,7 +89,7 @@ class Doctor(unittest.TestCase):
         self.assertEqual(
             list(whole), ["format", "version", "producer", "system", "devices", "capabilities"]
         )
-        self.assertEqual(len(whole["capabilities"]), 12)
+        self.assertEqual(len(whole["capabilities"]), 15)
 
     @needs_every_probe
     def test_hardware_without_a_driver_is_not_folded(self) -> None:

@@ -68,6 +68,11 @@ static_assert(same_abi<callback, std::remove_pointer_t<ze_pfnInitCb_t>>);
 
 SAME_START(driver_properties, ze_driver_properties_t, ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES);
 SAME_FIELD(driver_properties, version, ze_driver_properties_t, driverVersion);
+SAME_START(pci_properties, ze_pci_ext_properties_t, ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES);
+SAME_FIELD(pci_properties, domain, ze_pci_ext_properties_t, address.domain);
+SAME_FIELD(pci_properties, bus, ze_pci_ext_properties_t, address.bus);
+SAME_FIELD(pci_properties, device, ze_pci_ext_properties_t, address.device);
+SAME_FIELD(pci_properties, function, ze_pci_ext_properties_t, address.function);
 SAME_START(device_properties, ze_device_properties_t, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2);
 SAME_FIELD(device_properties, kind, ze_device_properties_t, type);
 SAME_FIELD(device_properties, pci_id, ze_device_properties_t, deviceId);

@@ -179,7 +179,13 @@ class Doctor(intel.Case):
         found, result = self.examine("devices=2")
         self.assertEqual(
             found,
-            {"driver": ["ok"], "tracing": ["ok"], "kernels": ["ok"] * 2, "counters": ["ok"] * 2},
+            {
+                "driver": ["ok"],
+                "tracing": ["ok"],
+                "kernels": ["ok"] * 2,
+                "counters": ["ok"] * 2,
+                "telemetry": ["telemetry.unsupported"] * 2,
+            },
         )
         self.assertEqual(result.code, 0)
         self.assertIn("API 1.4", result.stdout)

@@ -15,7 +15,7 @@ class Docs(unittest.TestCase):
     def test_the_list_of_reasons_is_whole(self) -> None:
         in_code = set(
             re.findall(
-                r'"((?:cuda|cupti|level_zero|opencl|counters|records|work|window|doctor)\.(?!hpp)[a-z_]+)"',
+                r'"((?:cuda|cupti|level_zero|opencl|counters|telemetry|records|work|window|doctor)\.(?!hpp)[a-z_]+)"',
                 SOURCES,
             )
         )

@@ -21,13 +21,14 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "core": {*BELOW, "platform"},
     "backend": {*BELOW, "platform", "core"},
     **{name: {*BELOW, "platform", "backend"} for name in BACKENDS},
+    "telemetry": {*BELOW, "platform", "core", "backend"},
     "report": BELOW,
     "output": {*BELOW, "report"},
-    "runtime": {*BELOW, "platform", "core", "backend", "report", "output"},
+    "runtime": {*BELOW, "platform", "core", "backend", "telemetry", "report", "output"},
 }
 FURTHER = {
     # These turn the totals into a report. All else in report/ sees only rows.
-    "report/builder.hpp": {"core", "backend"},
+    "report/builder.hpp": {"core", "backend", "telemetry"},
     "report/rows_from_totals.hpp": {"core"},
     "report/scope_rows.hpp": {"core"},
     "report/scope_folding.hpp": {"core"},

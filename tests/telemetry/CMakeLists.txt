@@ -1,1 +1,33 @@
+file(GLOB nvml_folders ${GPUSCOPE_OTHER_VERSIONS_DIR}/nvml-13.2/targets/*/include)
+find_path(GPUSCOPE_NVML_INCLUDE_DIR nvml.h PATHS ${nvml_folders} NO_DEFAULT_PATH)
+if(TARGET stand_in_cuda AND GPUSCOPE_NVML_INCLUDE_DIR)
+  add_library(stand_in_nvml_calls OBJECT stand_in_nvml.cpp nvml_abi.cpp)
+  set_target_properties(stand_in_nvml_calls PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(stand_in_nvml_calls SYSTEM PRIVATE ${GPUSCOPE_NVML_INCLUDE_DIR})
+  target_link_libraries(stand_in_nvml_calls PUBLIC stand_in_cuda PRIVATE gpuscope::gpuscope)
+  # Our declarations have the ABI of NVIDIA's, but not their C++ types.
+  if(GPUSCOPE_SANITIZE MATCHES undefined AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
+    target_compile_options(stand_in_nvml_calls PRIVATE -fno-sanitize=function)
+  endif()
+
+  # Today's, one from before two calls were renamed, and one that has dropped their old names.
+  set(hidden_in_nvml "none")
+  set(hidden_in_nvml_old "nvmlDeviceGetTemperatureV; nvmlDeviceGetCurrentClocksEventReasons")
+  set(hidden_in_nvml_new "nvmlDeviceGetTemperature; nvmlDeviceGetCurrentClocksThrottleReasons")
+  foreach(name nvml nvml_old nvml_new)
+    file(CONFIGURE OUTPUT ${name}.map CONTENT "{ local: ${hidden_in_${name}}; };\n")
+    gpuscope_add_stand_in(stand_in_${name} ${name} libnvidia-ml.so.1 nvml.dll)
+    target_link_libraries(stand_in_${name} PRIVATE stand_in_nvml_calls)
+    target_link_options(stand_in_${name} PRIVATE
+      LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
+  endforeach()
+endif()
+
+gpuscope_add_unit_suite(telemetry unit_sums.cpp)
+foreach(name nvidia failures intel)
+  gpuscope_add_suite(telemetry.${name})
+endforeach()
+if(NOT GPUSCOPE_SANITIZE)
+  gpuscope_add_suite(telemetry.vendor_files)
+endif()
 gpuscope_add_suite(telemetry.hardware LABELS gpu RUN_SERIAL ON)

@@ -20,17 +20,21 @@ struct backend_descriptor {
     const char* library_label;
     /// The vendor's variables that `doctor` shows, separated by spaces.
     const char* variables;
+    /// Who makes its devices, which decides how their telemetry is read. Null if anyone may.
+    const char* maker;
 };
 
 inline constexpr backend_descriptor backend_descriptors[] = {
     {"cuda", "CUDA", false, "CUDA_INJECTION64_PATH", false, "Driver", "CUPTI",
      "CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER CUDA_HOME CUDA_PATH CUDA_INJECTION64_PATH "
-     "NVIDIA_VISIBLE_DEVICES NVIDIA_DRIVER_CAPABILITIES"},
+     "NVIDIA_VISIBLE_DEVICES NVIDIA_DRIVER_CAPABILITIES",
+     "NVIDIA"},
     {"level_zero", "Level Zero", true, nullptr, false, "Intel", nullptr,
      "ZE_AFFINITY_MASK ZE_FLAT_DEVICE_HIERARCHY ZE_ENABLE_ALT_DRIVERS ZET_ENABLE_METRICS "
-     "ONEAPI_DEVICE_SELECTOR"},
+     "ONEAPI_DEVICE_SELECTOR",
+     "Intel"},
     {"opencl", "OpenCL", false, "OPENCL_LAYERS", true, "OpenCL", nullptr,
-     "OPENCL_LAYERS OCL_ICD_VENDORS OCL_ICD_FILENAMES"},
+     "OPENCL_LAYERS OCL_ICD_VENDORS OCL_ICD_FILENAMES", nullptr},
 };
 
 /// Null for any other name, such as that of a later release's back end in a stored report.

@@ -302,9 +302,13 @@ CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
                 device);
 }
 
+/// It follows a CUDA_VISIBLE_DEVICES of single digits, such as 2,0.
 CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
-    DRIVER_CALL(cuDeviceGetUuid_v2, false, (std::memset(uuid, 0xa0 + device, sizeof *uuid), 0),
-                uuid, device);
+    const char* const visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    const size_t place = 2 * static_cast<size_t>(device);
+    const int gpu = visible && std::strlen(visible) > place ? visible[place] - '0' : device;
+    DRIVER_CALL(cuDeviceGetUuid_v2, false, (std::memset(uuid, 0xa0 + gpu, sizeof *uuid), 0), uuid,
+                device);
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {

@@ -67,6 +67,10 @@ ze_result_t describe_device(ze_device_handle_t handle, ze_device_properties_t* o
     out->kernelTimestampValidBits = static_cast<uint32_t>(number("bits", 32));
     out->timestampValidBits = std::max(out->kernelTimestampValidBits, 36U);
     std::memset(out->uuid.id, static_cast<int>(about.number + 1), sizeof out->uuid.id);
+    if (number("no_pci_address") == 2) {  // the address is in the UUID
+        out->uuid = {{0x86, 0x80, 0xa0, 0x56, 8, 0, 0, 0, static_cast<uint8_t>(3 + about.number)}};
+        out->uuid.id[15] = static_cast<uint8_t>(number("uuid_tile"));
+    }
     std::snprintf(out->name, sizeof out->name, "Stand-in GPU");
     return success;
 }
@@ -145,6 +149,11 @@ TABLE(zeGetDeviceProcAddrTable, ze_device_dditable_t) {
         return list_out(as<device>(handle).tiles, count, out);
     };
     table->pfnGetProperties = describe_device;
+    table->pfnPciGetPropertiesExt = [](auto handle, auto out) {
+        ENTER("zeDevicePciGetPropertiesExt");
+        out->address = {0, static_cast<uint32_t>(3 + as<device>(handle).number), 0, 0};
+        return number("no_pci_address") ? ZE_RESULT_ERROR_UNINITIALIZED : success;
+    };
     table->pfnGetGlobalTimestamps = [](auto handle, uint64_t* host, uint64_t* on_device) {
         ENTER("zeDeviceGetGlobalTimestamps");
         as<device>(handle);

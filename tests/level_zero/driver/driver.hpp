@@ -10,6 +10,8 @@
 //   show=TEXT                         each call with that in its name says so on standard error
 //   blocking=1                        a free waits for all streams, and a transfer for its own
 //   pci=ID                            the PCI id of device 0; that of each later one is 1 more
+//   no_pci_address=1                  the driver does not tell it; with 2, only in the UUID, which
+//                                     ends with uuid_tile
 //   generation=xe2                    of its metrics: gen12, alchemist, xe2 or sparse
 //   bad_every=N  largest_buffer=N     every Nth report is flagged; the streamer's limit
 //   overflow=1  stamp_skew=NS         every third read drops its data; reports are stamped wrongly

@@ -16,7 +16,8 @@ namespace {
 
 using namespace detail;
 
-constexpr const char* capability_names[] = {"driver", "tracing", "kernels", "counters"};
+constexpr const char* capability_names[] = {"driver", "tracing", "kernels", "counters",
+                                            "telemetry"};
 
 class doctor {
 public:
@@ -47,12 +48,14 @@ public:
             device.index = device.id - static_cast<i64>(first_id);
             device.name = name;
         }
-        for (const char* const capability : {"kernels", "counters"}) {
+        for (const char* const capability : {"kernels", "counters", "telemetry"}) {
+            const probe_result& foundation = text(capability) == "telemetry" ? driver : tracing;
             if (driver.devices.empty()) add(backend, capability, tracing);
             for (size_t id = first_id; id < exam_.devices.size(); ++id) {
                 const device_row& device = exam_.devices[id];
                 add(backend, capability,
-                    tracing.why ? tracing : probe(backend, capability, device.index), device.id);
+                    foundation.why ? foundation : probe(backend, capability, device.index),
+                    device.id);
             }
         }
     }
@@ -84,16 +87,19 @@ private:
         const text how_it_ended = child.timed_out
                                       ? memory_.format("was stopped after {} s", {timeout_seconds_})
                                       : memory_.copy(string_view(describe(child.how)));
+        const bool is_optional = is_one_of(part, "counters telemetry");
         return failure(
             child.timed_out ? "doctor.timeout" : "doctor.crashed",
             memory_.format("the probe {} at this step: {}",
                            {child.timed_out ? "hung" : "died", step}),
             memory_.format("the {} probe {}", {name, how_it_ended}),
-            part == "counters" ? "a program that asks for counters would probably do the same"
+            is_optional
+                ? memory_.format("a program that asks for {} would probably do the same", {part})
             : part == "driver" ? "any program that uses this driver would probably do the same"
                                : "a program run with GPUSCOPE=1 would probably do the same",
-            part == "counters"
-                ? "leave counters out of GPUSCOPE, and reinstall or update the toolkit"
+            is_optional
+                ? memory_.format("leave {} out of GPUSCOPE, and reinstall or update the {}",
+                                 {part, part == "counters" ? "toolkit" : "driver"})
                 : "reinstall or update the driver and toolkit; GPUSCOPE=host keeps clear of them");
     }
 
@@ -127,7 +133,7 @@ std::vector<std::pair<text, text>> parse_requirements(arena& memory,
                 throw std::invalid_argument(
                     memory
                         .format("--require does not know \"{}\"; it takes {}, a dot, and driver, "
-                                "tracing, kernels or counters",
+                                "tracing, kernels, counters or telemetry",
                                 {printable(memory, slice(typed, 0, 60)), backend_names(memory)})
                         .data());
             }

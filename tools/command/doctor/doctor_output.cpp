@@ -54,9 +54,11 @@ text verdict_on(arena& memory, list<capability_row> rows) {
         return memory.format("Partly ready: kernels can be timed on {}, but not on {}.",
                              {timed, untimed});
     const text counted = places_of(memory, rows, "counters", true);
+    const bool has_telemetry = !places_of(memory, rows, "telemetry", true).empty();
     return memory.format(
         "Ready: kernels can be timed on {}, {}.",
-        {timed, counted.empty()    ? "without counters"
+        {timed, counted.empty()
+                    ? (has_telemetry ? "with telemetry but without counters" : "without counters")
                 : counted == timed ? "with counters"
                                    : memory.format("with counters on {}", {counted})});
 }

@@ -58,8 +58,12 @@ probe_result start_gpuscope(text backend, text capability) {
     arena& memory = probe_memory();
     os::set_variable(
         "GPUSCOPE",
-        memory.format("{},quiet,{}", {backend, capability == "counters" ? capability : ""}).data());
-    for (const char* const name : {"GPUSCOPE_OUT", "GPUSCOPE_FILTER", "GPUSCOPE_RUN"})
+        memory
+            .format("{},quiet,{}",
+                    {backend, is_one_of(capability, "counters telemetry") ? capability : ""})
+            .data());
+    for (const char* const name :
+         {"GPUSCOPE_OUT", "GPUSCOPE_FILTER", "GPUSCOPE_RUN", "GPUSCOPE_WINDOW"})
         os::set_variable(name, nullptr);
     text error;
     // Asking waits for its back ends.

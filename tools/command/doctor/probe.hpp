@@ -35,7 +35,7 @@ probe_result finish_gpuscope(text backend, text capability, bool expect_work);
 /// For a probe that opens a vendor's library itself: `mode`, and the user's library path.
 detail::settings probe_settings(text mode);
 
-/// `part` is "driver", "library", "tracing", "kernels" or "counters".
+/// `part` is "driver", "library", "tracing", "kernels", "counters" or "telemetry".
 using probe_function = probe_result(text part, std::size_t device);
 inline probe_function* probes_by_descriptor[std::size(detail::backend_descriptors)];
 

@@ -57,9 +57,10 @@ public:
         if (started.why) return started;
         text error;
         const auto devices = open(error) ? list_devices() : decltype(list_devices())();
-        if (capability != "kernels") return finish_gpuscope("opencl", capability, false);
+        if (!is_one_of(capability, "kernels telemetry"))
+            return finish_gpuscope("opencl", capability, false);
         if (device < devices.size() && run_kernel(devices[device].second))
-            return finish_gpuscope("opencl", "kernels", true);
+            return finish_gpuscope("opencl", capability, true);
         return failure("doctor.workload_failed", "an empty kernel will not run on this device",
                        failed_.empty() ? text("the device is no longer listed") : failed_,
                        "OpenCL programs would probably fail here too",

@@ -30,6 +30,7 @@ public:
         std::string mode(os::means_on(inherited.data()) ? inherited.view() : "1");
         for (const auto& [wanted, word] :
              {std::pair{options.counters || options.metrics, ",counters"},
+              {options.telemetry, ",telemetry"},
               {options.trace, ",trace"},
               {options.sync, ",sync"},
               {options.quiet, ",quiet"}}) {
@@ -39,6 +40,7 @@ public:
         for (const auto& [value, name] : {std::pair{&options.out, "GPUSCOPE_OUT"},
                                           {&options.filter, "GPUSCOPE_FILTER"},
                                           {&options.metrics, "GPUSCOPE_METRICS"},
+                                          {&options.window, "GPUSCOPE_WINDOW"},
                                           {&options.interval, "GPUSCOPE_INTERVAL"}}) {
             if (*value) os::set_variable(name, (*value)->c_str());
         }

@@ -22,6 +22,8 @@ struct backend_status {
     bool listening = false;
     /// Why kernel times are missing, wholly or in part.
     maybe<reason> problem;
+    /// That problem lies in tracing alone, so the devices can still be read.
+    bool problem_spares_telemetry = false;
     text note;
     /// Times on the device cannot be compared with one another, though durations hold.
     bool clock_was_stepped = false;
@@ -54,6 +56,14 @@ GPUSCOPE_COLD inline list<capability_row> counter_states(arena& memory,
         row.note = outcome.note;
     }
     return rows;
+}
+
+/// Whether they are on some device, which then gets telemetry in their place.
+GPUSCOPE_COLD inline bool are_unavailable(list<capability_row> counters) {
+    for (const capability_row& row : counters) {
+        if (row.state == "unavailable") return true;
+    }
+    return false;
 }
 
 /// Back ends are never destroyed: vendors call into them until the process is gone.
@@ -133,6 +143,10 @@ public:
 
     bool is_tracing() const { return tracing_ == tracing::on; }
     bool is_used() const { return recorder_.is_used(); }
+
+    /// Tells the recorder of devices that are in use before any record shows it. It comes on
+    /// telemetry's thread, also once tracing has been given back.
+    virtual void find_devices_in_use() {}
 
     /// Makes no vendor call.
     virtual backend_status status(arena& memory) = 0;

@@ -298,16 +298,37 @@ public:
 
     /// `uuid` is 16 bytes, or null.
     GPUSCOPE_COLD void describe_device(u32 index, text name, const unsigned char* uuid,
-                                       const device_limits& limits) {
+                                       const device_limits& limits, text pci_address = {}) {
         notice_use();
         std::string printed;
         for (int i = 0; uuid && i < 16; ++i)
             format_to(printed, "{}{:02x}", {i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]});
+        {
+            const os::lock held(run_.totals_mutex);
+            const device_identity identity{index, run_.memory.copy(name), run_.memory.copy(printed),
+                                           limits, run_.memory.copy(pci_address)};
+            run_.memory.append(state_.devices) = identity;
+            if (run_.trace) run_.trace->name_device(state_.name, index, identity.name.data());
+        }
+        expect_device();
+    }
+
+    /// The program may use a device from now on, though no launch need show it.
+    void expect_device() const { run_.listener.on_device_expected(); }
+
+    /// For `find_devices_in_use`. The last says why a list of its processes would mislead.
+    GPUSCOPE_COLD void describe_use(u32 index, bool is_in_use, const char* hides_processes) {
         const os::lock held(run_.totals_mutex);
-        const device_identity identity{index, run_.memory.copy(name), run_.memory.copy(printed),
-                                       limits};
-        run_.memory.append(state_.devices) = identity;
-        if (run_.trace) run_.trace->name_device(state_.name, index, identity.name.data());
+        for (device_identity* each = state_.devices.items; each != state_.devices.end(); ++each) {
+            if (each->index != index) continue;
+            each->is_in_use |= is_in_use;
+            each->hides_processes = hides_processes;
+        }
+    }
+
+    /// The program uses a device, and its launches cannot be seen. Call with no lock held.
+    void note_untraced_use() const {
+        if (!run_.active) run_.listener.on_activity();
     }
 
 private:

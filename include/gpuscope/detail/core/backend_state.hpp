@@ -7,6 +7,7 @@
 #include "launches/ledger.hpp"
 #include "launches/unseen_calls.hpp"
 #include "launches/untraced_streams.hpp"
+#include "telemetry/health.hpp"
 #include "totals/allocations.hpp"
 #include "totals/backlog.hpp"
 
@@ -17,6 +18,14 @@ struct device_identity {
     text name;
     text uuid;
     device_limits limits;
+    // The rest is for telemetry.
+    /// As 0000:03:00.0; empty when unknown.
+    text pci_address = {};
+    bool is_in_use = false;
+    /// Why a list of its processes would mislead; null if it would not.
+    const char* hides_processes = nullptr;
+    /// Null until it is read.
+    device_health* health = nullptr;
 };
 
 struct backend_state {
@@ -27,6 +36,8 @@ struct backend_state {
     record_backlog backlog{};
     live_allocations allocations{};
     growing_list<device_identity> devices{};
+    /// The telemetry of some device has activity to give to scopes.
+    bool samples_scopes = false;
 
     /// Guards the rest.
     mutable os::brief_mutex launches_mutex{};
@@ -36,6 +47,14 @@ struct backend_state {
     kernel_symbols symbols{};
     unseen_calls unseen{};
     untraced_streams untraced{};
+
+    /// Call with `run_state::totals_mutex` held. Null if that device is not read.
+    GPUSCOPE_COLD device_health* health_of(u32 index) const {
+        for (const device_identity& each : devices) {
+            if (each.index == index) return each.health;
+        }
+        return nullptr;
+    }
 };
 
 GPUSCOPE_END_DETAIL

@@ -30,6 +30,8 @@ struct run_listener {
     /// The trace has kept a thread of the program waiting for that many nanoseconds.
     void (*on_held_up)(i64) = [](i64) {};
     gate_listener for_windows = {};
+    /// There may be a device for telemetry to read, from now on.
+    void (*on_device_expected)() = [] {};
 };
 
 class run_state {
@@ -70,7 +72,12 @@ public:
             each->ledger.reset(each->totals->dropped);
             delete each->totals;
             each->totals = fresh;
+            for (const device_identity& device : each->devices) {
+                if (device.health) device.health->reset();
+            }
         }
+        telemetry.was_reset = true;
+        listener.for_windows.on_edge();
         for (scope_path* path = &scopes.root(); path; path = path->next_in_tree()) {
             path->work = {};
             path->work.peak_bytes = path->live_bytes;
@@ -180,6 +187,7 @@ public:
                         os::task_of<&run_state::note_memory_from_pause>(*this),
                         listener.for_windows};
     std::atomic<bool> has_allocated_in_pause{false};
+    telemetry_progress telemetry;
     /// Lets one report or reset run at a time.
     os::mutex report_mutex;
     /// Guards the rest, the back ends' totals, and each path's `work`.
@@ -191,6 +199,7 @@ public:
 private:
     GPUSCOPE_NOINLINE void add_to_totals(backend_state& to, list<claimed_record> claims) {
         work_totals& totals = *to.totals;
+        if (GPUSCOPE_UNLIKELY(to.samples_scopes)) add_to_samples(to, claims);
         for (const claimed_record& each : claims) {
             if (GPUSCOPE_UNLIKELY(!each.origin.path)) {
                 // A first launch that was never seen stands for work that was not traced.
@@ -203,6 +212,14 @@ private:
                 trace->add_work(to.name, *each.record, each.kernel, *each.origin.path,
                                 scopes.clock().now());
             }
+        }
+    }
+
+    GPUSCOPE_COLD static void add_to_samples(const backend_state& to, list<claimed_record> claims) {
+        for (const claimed_record& each : claims) {
+            device_health* const health = to.health_of(each.record->device_index);
+            if (health && is_timed(*each.record))
+                health->since.by_scope.occupy(*each.record, each.origin.path);
         }
     }
 

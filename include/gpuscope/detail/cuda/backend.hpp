@@ -38,6 +38,28 @@ public:
         return &functions;
     }
 
+    /// It needs no CUPTI, and initialises nothing.
+    GPUSCOPE_COLD void find_devices_in_use() override {
+        const driver_api& driver = vendor_.driver;
+        int count = 0;
+        if (!can_fetch() || !program_runs_on() || !driver.get_device_count ||
+            driver.get_device_count(&count) != 0)
+            return;
+        initialised_by_program_ = true;
+        if (!devices_read_)
+            run_on_worker(os::task_of<&cuda_backend::read_devices>(*this), snapshot_limit);
+        const run_facts run = run_.read();
+        for (int device = 0; device < count; ++device) {
+            const bool is_in_use = has_primary_context(driver, device);
+            recorder_.describe_use(static_cast<u32>(device), is_in_use,
+                                   run.mps ? "under MPS, one server stands for all its clients"
+                                   : run.display_model
+                                       ? "under WDDM, every program with a window is listed"
+                                       : nullptr);
+            if (is_in_use && !subscription_.listening()) recorder_.note_untraced_use();
+        }
+    }
+
     GPUSCOPE_COLD backend_status status(arena& memory) override {
         const library_facts& library = vendor_.facts;
         backend_status status;
@@ -63,6 +85,13 @@ public:
         const system_facts system = gather_system_facts(
             memory, run.init_failure ? gather_environment_facts(memory) : environment_at_start_);
 
+        // Without a GPU, CUPTI gives only this code, and the driver no longer tells at exit how
+        // the program's cuInit failed.
+        if (run.cupti_failure.code == cupti_code::unknown && initialised_by_program_ &&
+            !devices_read_ && !run.init_failure && !system.device_node_count && !os::on_windows &&
+            !system.machine.wsl2 && !system.jetson)
+            run.init_failure = {"cuInit", driver_code::deinitialized};
+
         // Many a process links CUDA and never uses it.
         const bool only_links_cuda =
             was_never_injected() && !initialised_by_program_ && !recorder_.has_activity();
@@ -74,6 +103,7 @@ public:
         } else if (!status.problem) {
             cupti_diagnosis diagnosis(memory, library, run, system);
             status.problem = diagnosis.decide();
+            status.problem_spares_telemetry = true;
             if (!status.problem) status.note = diagnosis.advice();
         }
         status.listening = !status.problem;
@@ -111,6 +141,9 @@ private:
             subscription_.start(memory_, done == loading::done_on_injection);
         if (done == loading::done_on_injection) initialised_by_program_ = true;
         loading_ = done;
+        // Without CUPTI, nothing will tell when the program starts to use a device.
+        if (can_fetch() && !subscription_.listening() && done != loading::done_to_diagnose)
+            recorder_.expect_device();
     }
 
     GPUSCOPE_COLD static void on_injection() noexcept {
@@ -139,6 +172,7 @@ private:
             load(loading::done_to_diagnose);
         fetching_backend::on_stop();
         subscription_.stop_listening();
+        if (can_fetch() && program_runs_on()) recorder_.expect_device();
     }
 
     GPUSCOPE_COLD bool suspend_tracing() override {
@@ -162,6 +196,7 @@ private:
     /// printed later, after static destructors.
     GPUSCOPE_COLD void on_first_context() override {
         os::at_exit([] { instance->stop_before_vendor_exits(); });
+        recorder_.expect_device();
         run_on_worker(os::task_of<&cuda_backend::read_devices>(*this), 0);
     }
 
@@ -348,7 +383,7 @@ private:
     std::atomic<bool> is_suspending_{false}, awaits_records_{false};
 
     arena memory_;
-    bool devices_read_ = false;
+    std::atomic<bool> devices_read_{false};
 
     os::synchronised<run_facts> run_;
 };

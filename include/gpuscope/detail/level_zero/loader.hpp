@@ -68,6 +68,7 @@ public:
 #undef GPUSCOPE_RESOLVE
         if (!facts_.error.empty()) return {};
         loader_.resolve(api_.translate_handle, "zelLoaderTranslateHandle");
+        loader_.resolve(api_.get_pci_properties, "zeDevicePciGetPropertiesExt");
         facts_.can_enable_metrics =
             loader_.resolve(api_.enable_metrics, "zetDeviceEnableMetricsExp");
 

@@ -5,6 +5,7 @@
 #include "../backend/backend.hpp"
 #include "../backend/reason_draft.hpp"
 #include "../core/run_state.hpp"
+#include "../telemetry/rows.hpp"
 #include "field_access.hpp"
 #include "rows_from_totals.hpp"
 #include "scope_rows.hpp"
@@ -119,6 +120,9 @@ private:
             row.has_unseen_work = gaps_may_hold_work;
         }
         const bool measured = devices_.size() > first_device;
+        const bool wants_telemetry =
+            is_used && (run_.options.telemetry || are_unavailable(counters));
+        if (wants_telemetry && status.problem) add_untraced_devices(backend, first_device);
 
         const lost_counts& lost = records.lost;
         add_row(values_.lost, lost);
@@ -143,6 +147,14 @@ private:
                             run_.options.names(backend.name);
         add_capability(backend.name, "kernels", in_use, kernels);
         add_counters(backend.name, in_use, counters, first_device);
+        capability_row telemetry;
+        telemetry.state = "off";
+        if (wants_telemetry) {
+            telemetry = add_telemetry(
+                memory_, run_, backend, status,
+                {devices_.items + first_device, devices_.size() - first_device}, errors_);
+        }
+        add_capability(backend.name, "telemetry", in_use, telemetry);
 
         any_measured_ |= measured;
         any_listening_ |= status.listening;
@@ -188,22 +200,44 @@ private:
         return true;
     }
 
-    GPUSCOPE_COLD device_row& add_device(const backend_state& backend, const device_totals& device,
-                                         bool has_counters) {
-        const work_totals& totals = *backend.totals;
-        const auto id = static_cast<i64>(devices_.size());
+    GPUSCOPE_COLD device_row& add_bare_device(const backend_state& backend, u32 index) {
         device_row& row = memory_.append(devices_);
-        row.id = id;
+        row.id = static_cast<i64>(devices_.size() - 1);
         row.backend = backend.name;
-        row.index = device.index;
-        run_.totals_mutex.lock();
+        row.index = index;
+        const os::lock held(run_.totals_mutex);
         for (const device_identity& identity : backend.devices) {
-            if (identity.index != device.index) continue;
+            if (identity.index != index) continue;
             row.name = identity.name;
             row.uuid = identity.uuid;
             row.limits = identity.limits;
         }
-        run_.totals_mutex.unlock();
+        return row;
+    }
+
+    /// Those whose work was not seen, for their telemetry. Where none is known to be in use, any
+    /// may be.
+    GPUSCOPE_COLD void add_untraced_devices(const backend_state& backend, size_t first_device) {
+        growing_list<device_identity> known;
+        bool any_in_use = devices_.size() > first_device;
+        {
+            const os::lock held(run_.totals_mutex);
+            for (const device_identity& each : backend.devices)
+                any_in_use |= (memory_.append(known) = each).is_in_use;
+        }
+        for (const device_identity& each : known) {
+            bool is_wanted = each.health && (each.is_in_use || !any_in_use);
+            for (size_t id = first_device; id < devices_.size(); ++id)
+                is_wanted &= devices_[id].index != each.index;
+            if (is_wanted) add_bare_device(backend, each.index);
+        }
+    }
+
+    GPUSCOPE_COLD device_row& add_device(const backend_state& backend, const device_totals& device,
+                                         bool has_counters) {
+        const work_totals& totals = *backend.totals;
+        device_row& row = add_bare_device(backend, device.index);
+        const i64 id = row.id;
         if (!fill_device_times(
                 row, device,
                 totals.idle_attribution({latest_idle_ns_.items}, &run_.totals_mutex))) {
@@ -337,6 +371,7 @@ private:
                 if (row.counters.empty())
                     row.counters = each->totals->by_interval.of_scope(memory_, *path);
             }
+            if (row.counters.empty()) row.counters = activity_of(memory_, run_, *path);
             if (any_measured_ && !idle_is_unknown_) row.idle_ns = work.idle_ns;
             folding_.add(*path, row);
         }

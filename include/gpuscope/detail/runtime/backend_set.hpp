@@ -3,13 +3,15 @@
 
 #include <atomic>
 
+#include "../telemetry/poller.hpp"
 #include "backends.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
 class backend_set {
 public:
-    GPUSCOPE_COLD explicit backend_set(run_state& run) {
+    GPUSCOPE_COLD explicit backend_set(run_state& run)
+        : telemetry_(run, by_descriptor_, fork_mutex_) {
         for (size_t i = 0; i < std::size(backend_descriptors); ++i) {
             const text name = backend_descriptors[i].name;
             recorder& to = *new recorder(run, name);
@@ -111,7 +113,12 @@ public:
     /// While this is held no snapshot is in a back end, so a fork copies none of their locks held.
     bool try_lock_for_fork() { return fork_mutex_.try_lock(); }
     void unlock_after_fork() { fork_mutex_.unlock(); }
-    void forget_parent() { first_threads_ = {}; }
+    GPUSCOPE_COLD void forget_parent() {
+        first_threads_ = {};
+        telemetry_.forget_parent();
+    }
+
+    telemetry_poller& telemetry() { return telemetry_; }
 
 private:
     enum class states { pending, overdue, started };
@@ -131,6 +138,7 @@ private:
     list<text> first_threads_;
     os::mutex fork_mutex_;
     std::atomic<states> state_{states::pending};
+    telemetry_poller telemetry_;
 };
 
 GPUSCOPE_END_DETAIL

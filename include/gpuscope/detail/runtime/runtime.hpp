@@ -42,6 +42,7 @@ public:
         if (reporter_.in_forked_child()) return nullptr;
         if (owned_report* const last = reporter_.final_report()) return last->share();
         await_start();
+        backends_.telemetry().catch_up();
         backends_.catch_up();
         return reporter_.snapshot();
     }
@@ -118,6 +119,7 @@ private:
         // Should main leave by pthread_exit, a vendor's thread that is there for our sake would
         // keep the process alive.
         if (backends_.first_threads().size() > 1) main_thread_exit_.arm(this);
+        if (backends_.telemetry().is_wanted()) guarded([this] { service_.keep_time(); });
         if (options_.is_injected()) return;
         print_warnings();
         if (service_.saves_periodically()) guarded([this] { reporter_.save_startup_snapshot(); });
@@ -138,6 +140,7 @@ private:
             if (service_.saves_periodically()) service_.save_snapshot(false, second / 2);
         }
         if (service_.saves_periodically() || run.trace) service_.start();
+        if (backends_.telemetry().is_wanted()) service_.keep_time();  // anew in a forked child
     }
 
     GPUSCOPE_COLD void before_fork() noexcept {
@@ -207,6 +210,7 @@ private:
         const i64 end_ns = os::steady_ns();
         if (run.trace) run.scopes.trace_open_scopes();
         run.freeze();  // open scopes should not grow while we wait for records
+        backends_.telemetry().stop();
         backends_.stop(ending_.runs_on ? backend::states::detached : backend::states::exiting);
         if (!run.is_cut_short) service_.await_snapshot(second);
         if (run.trace) end_trace();
@@ -215,6 +219,7 @@ private:
 
     GPUSCOPE_COLD void report_for_now() {
         const i64 end_ns = os::steady_ns();
+        backends_.telemetry().catch_up();
         backends_.catch_up();
         if (run.trace && run.active) {
             run.scopes.trace_open_scopes();
@@ -323,6 +328,19 @@ private:
         return is_restored;
     }
 
+    GPUSCOPE_COLD static void on_edge() {
+        if (instance->backends_.telemetry().wants_edge()) instance->service_.wake();
+    }
+
+    GPUSCOPE_COLD static void on_device_expected() {
+        runtime& self = *instance;
+        if (!self.options_.telemetry && !self.options_.counters) return;
+        self.backends_.telemetry().expect_device();
+        // Until they have started, a new thread would be taken for a vendor's.
+        if (self.backends_.started() && self.backends_.telemetry().is_wanted())
+            self.service_.keep_time();
+    }
+
     GPUSCOPE_COLD static void write_trace(list<trace_event> events) {
         if (!instance->reporter_.write_trace(events)) instance->run.trace->queue.close();
     }
@@ -338,7 +356,8 @@ public:
                    run_exit_step,
                    on_unmeasured_activity,
                    on_held_up,
-                   {keep_time, restore_tracing}}};
+                   {keep_time, restore_tracing, on_edge},
+                   on_device_expected}};
 
 private:
     backend_set backends_{run};

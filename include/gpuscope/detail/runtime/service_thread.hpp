@@ -1,5 +1,5 @@
-// The one thread of ours that lasts. It keeps the timers of windows, snapshots and the trace, and
-// runs only while there is such work.
+// The one thread of ours that lasts. It keeps the timers of windows, snapshots, the trace and
+// telemetry, and runs only while there is such work.
 //
 // Vendor calls and writes to files can hang, so it hands those to other threads, under deadlines.
 #pragma once
@@ -102,7 +102,9 @@ private:
             }
             if (os::is_last_thread(backends_.first_threads())) os::exit_as_last_thread();
             const i64 chores_due_in = begin_chores();
-            const i64 next_due = smaller(chores_due_in, follow_windows());
+            const i64 windows_due_in = follow_windows();
+            const i64 next_due =
+                smaller(smaller(chores_due_in, windows_due_in), backends_.telemetry().keep_time());
             if (!is_needed()) {
                 stop();
                 if (is_needed()) start();  // another thread has found this one still running

@@ -15,6 +15,8 @@ struct gate_listener {
     bool (*keep_time)() = [] { return true; };
     /// Switches the vendors' tracing back on. False leaves that to the next `follow_clock`.
     bool (*restore_tracing)() = [] { return true; };
+    /// Measuring has stopped, resumed or begun anew. This one comes with locks held.
+    void (*on_edge)() = [] {};
 };
 
 /// Its lock comes before the others of the core.
@@ -209,6 +211,7 @@ private:
         time_.set_paused(true);
         paused_at_ = age();
         is_measuring_ = false;
+        listener_.on_edge();
     }
 
     GPUSCOPE_COLD void start_measuring() {
@@ -219,6 +222,7 @@ private:
         scopes_.resume();
         is_measuring_ = true;
         on_measuring_.run(on_measuring_.subject);
+        listener_.on_edge();
     }
 
     GPUSCOPE_COLD void count_on_paper() {

@@ -28,14 +28,19 @@ GPUSCOPE_COLD inline bool is_shared_through_mps(const driver_api& driver, int de
            driver.get_attribute(&is_shared, attribute::mps_enabled, device) == 0 && is_shared;
 }
 
-/// 0 unless the program has the device's primary context, as the runtime takes it.
-GPUSCOPE_COLD inline int capability_if_in_use(const driver_api& driver, int device) {
+/// Whether the program has taken it, as the runtime does.
+GPUSCOPE_COLD inline bool has_primary_context(const driver_api& driver, int device) {
     unsigned flags = 0;
     int is_active = 0;
+    return driver.get_context_state && driver.get_context_state(device, &flags, &is_active) == 0 &&
+           is_active;
+}
+
+/// 0 unless the program has the device's primary context.
+GPUSCOPE_COLD inline int capability_if_in_use(const driver_api& driver, int device) {
     int major = 0;
     int minor = 0;
-    const bool known = driver.get_context_state && driver.get_attribute &&
-                       driver.get_context_state(device, &flags, &is_active) == 0 && is_active &&
+    const bool known = driver.get_attribute && has_primary_context(driver, device) &&
                        driver.get_attribute(&major, attribute::compute_major, device) == 0 &&
                        driver.get_attribute(&minor, attribute::compute_minor, device) == 0;
     return known ? 10 * major + minor : 0;

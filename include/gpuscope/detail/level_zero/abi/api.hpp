@@ -130,6 +130,13 @@ struct tracer_table {
     result (*set_enabled)(handle, std::uint8_t);
 };
 
+struct pci_properties {
+    u32 type = 0x10008;
+    void* next = nullptr;
+    u32 domain = 0, bus = 0, device = 0, function = 0;
+    i64 unused_speed[2] = {};
+};
+
 struct driver_properties {
     u32 type = 1;
     void* next = nullptr;
@@ -320,6 +327,7 @@ struct vendor_api {
     GPUSCOPE_LEVEL_ZERO_FUNCTIONS(GPUSCOPE_DECLARE)
 #undef GPUSCOPE_DECLARE
     /// Null on loaders that predate them.
+    result (*get_pci_properties)(handle device, pci_properties*) = nullptr;
     result (*enable_metrics)(handle device) = nullptr;
     result (*translate_handle)(u32 type, handle loaders, handle* drivers) = nullptr;
 };

@@ -36,7 +36,7 @@ public:
         about.name[sizeof about.name - 1] = '\0';
         shared_.recorder.describe_device(
             added.index, shared_.memory.format(parent ? "{}, tile {}" : "{}", {about.name, tile}),
-            about.uuid, {});
+            about.uuid, {}, pci_address_of(id));
         if (added.driver && !driver_described_) describe_driver(added.driver);
         return added;
     }
@@ -62,6 +62,17 @@ public:
     }
 
 private:
+    /// Telemetry finds the device's files by it.
+    GPUSCOPE_COLD text pci_address_of(handle id) {
+        const settings& options = shared_.recorder.options();
+        pci_properties at;
+        if (!(options.telemetry || options.counters) || !shared_.api.get_pci_properties ||
+            shared_.api.get_pci_properties(id, &at) != code::success)
+            return {};
+        return shared_.memory.format("{:04x}:{:02x}:{:02x}.{:x}",
+                                     {at.domain, at.bus, at.device, at.function});
+    }
+
     GPUSCOPE_COLD void describe_driver(handle driver) {
         driver_described_ = true;
         u32 api = 0;

@@ -36,6 +36,21 @@ GPUSCOPE_COLD inline text read_small_file(arena& memory, const char* path) {
     return memory.copy({content, size});
 }
 
+inline bool may_read(const char* path) { return ::access(path, R_OK) == 0; }
+
+/// The number in each of some system files, whose paths end in a NUL or are empty.
+GPUSCOPE_COLD inline void read_numbers(list<text> paths, maybe<i64>* numbers) {
+    with_own_descriptors([&] {
+        for (size_t i = 0; i < paths.size(); ++i) {
+            if (paths[i].empty()) continue;
+            char content[32];
+            const open_file file(paths[i].data(), O_RDONLY);
+            const long size = file ? file.read_at(0, content, sizeof content) : 0;
+            if (size > 0) numbers[i] = parse_integer(trim({content, static_cast<size_t>(size)}));
+        }
+    });
+}
+
 /// The paths that match a shell pattern, in order.
 GPUSCOPE_COLD inline list<text> find_files(arena& memory, const char* pattern) {
     growing_list<text> paths;

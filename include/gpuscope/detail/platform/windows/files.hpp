@@ -48,6 +48,8 @@ inline bool exists(const char* path) { return access_error(path, 0) == 0; }
 
 /// Windows keeps its facts in the registry, not in such files.
 inline text read_small_file(arena&, const char*) { return {}; }
+inline void read_numbers(list<text>, maybe<i64>*) {}
+inline bool may_read(const char* path) { return access_error(path, 4) == 0; }
 
 inline int by_name(const text& a, const text& b) { return a.view().compare(b.view()); }
 
