@@ -97,6 +97,25 @@ void start_and_end() {
     usleep(100'000);
 }
 
+void work_in_started_ranges() {
+    const nvtxRangeId_t outer = nvtxRangeStartA("outer");
+    launch(1);
+    for (int i = 0; i < 20; ++i) {
+        const nvtxRangeId_t inner = nvtxRangeStartA("inner");
+        launch(2);
+        nvtxRangeEnd(inner);
+    }
+    nvtxRangePushA("pushed");
+    launch(4);
+    const nvtxRangeId_t outliving = nvtxRangeStartA("outliving");
+    launch(8);
+    nvtxRangePop();
+    launch(16);
+    on_another_thread([&] { nvtxRangeEnd(outer); });
+    launch(32);
+    nvtxRangeEnd(outliving);
+}
+
 void domains() {
     auto* const solver = nvtxDomainCreateA("solver");
     for (int i = 0; i < 500; ++i) {
@@ -224,6 +243,7 @@ int main(int, char** argv) {
         void (*run)();
         bool launches;
     } scenarios[] = {{"start_and_end", start_and_end, false},
+                     {"work_in_started_ranges", work_in_started_ranges, true},
                      {"domains", domains, true},
                      {"payloads", payloads, false},
                      {"like_nccl", like_nccl, true},

@@ -25,6 +25,32 @@ def scenario(name: str, window: str = "") -> Run:
 
 @unittest.skipUnless(PROGRAM.exists(), "needs the CUDA toolkit's NVTX headers")
 class Ranges(unittest.TestCase):
+    def test_started_ranges_overlap_and_end_on_any_thread(self) -> None:
+        result = scenario("start_and_end")
+        self.assertEqual(
+            by_path(result.report, "calls"),
+            {
+                "accept": 1,
+                "accept/first": 1,
+                "accept/déjà": 1,
+                "server:request": 1000,
+                "step": 1,
+                "handed over": 1,
+                "never ended": 1,
+            },
+        )
+        times = by_path(result.report, "host_ns")
+        self.assertGreater(times["server:request"], 1000 * 19 * MS)
+        self.assertGreater(times["never ended"], 95 * MS)
+        for ended in ("accept/first", "accept/déjà"):
+            self.assertTrue(19 * MS < times[ended] < result.report["measured_ns"] - 95 * MS, times)
+
+    def test_a_started_range_takes_the_work_that_no_scope_inside_it_does(self) -> None:
+        self.assertEqual(
+            by_path(scenario("work_in_started_ranges").report, "kernel_count"),
+            {"outer": 1 + 16, "inner": 40, "pushed": 4, "pushed/outliving": 8, "": 32},
+        )
+
     def test_each_domain_has_its_own_stack(self) -> None:
         result = scenario("domains")
         self.assertEqual(by_path(result.report, "kernel_count"), {"step/solver:solve": 500})

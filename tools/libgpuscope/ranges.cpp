@@ -142,8 +142,9 @@ void open_inside_last(const void* domain, std::string_view name, unsigned option
 
 std::uint64_t start(std::string_view name, unsigned options) noexcept {
     const std::uint64_t number = ++last_number;
+    options |= abi::scope_options::detached | abi::scope_options::takes_work;
     // The program's operator new or signal handler may be calling while we hold the lock.
-    void* token = inside_gpuscope ? nullptr : enter(name, options | abi::scope_options::detached);
+    void* token = inside_gpuscope ? nullptr : enter(name, options);
     if (!token) return number;
     guarded_quickly([&] {
         started.add(number, token);

@@ -39,6 +39,8 @@ struct scope_options {
     static constexpr unsigned from_nvtx = 4;
     /// It has no name and counts no call: the thread works for the parent until it is left.
     static constexpr unsigned borrowed = 8;
+    /// With `detached`: its thread's work goes to it while its parent is that thread's innermost.
+    static constexpr unsigned takes_work = 16;
 };
 
 struct layer_table;

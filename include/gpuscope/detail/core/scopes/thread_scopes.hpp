@@ -5,6 +5,7 @@
 
 #include <atomic>
 
+#include "../../abi/runtime_table.hpp"
 #include "durations.hpp"
 #include "frames.hpp"
 #include "history.hpp"
@@ -95,9 +96,26 @@ public:
 
     /// The calling thread takes this tree over.
     void adopt() {
-        closed_count_ = 0;
+        closed_count_ = taker_count_ = 0;
         tool_depth = 0;
         id = os::thread_id();
+    }
+
+    /// For a scope with the option `takes_work`. Only the latest few that are open take any.
+    GPUSCOPE_COLD void add_taker(const scope_frame& frame) {
+        size_t kept = 0;
+        for (size_t i = 0; i < taker_count_; ++i) {
+            if (takers_[i] != &frame && node_if_taking(*takers_[i])) takers_[kept++] = takers_[i];
+        }
+        if (kept == max_takers) std::memmove(takers_, takers_ + 1, --kept * sizeof(void*));
+        takers_[kept] = &frame;
+        taker_count_ = kept + 1;
+    }
+
+    /// The innermost scope, or the latest that was opened in it to take its work.
+    GPUSCOPE_ALWAYS_INLINE scope_path& path_of_work() {
+        scope_path& innermost = *frames.innermost().path;
+        return GPUSCOPE_UNLIKELY(taker_count_) ? taker_in(innermost) : innermost;
     }
 
     /// A scope has closed. A short one's idle time goes to its parent.
@@ -180,7 +198,21 @@ public:
     }
 
 private:
-    static constexpr size_t max_closed = 64;
+    static constexpr size_t max_closed = 64, max_takers = 8;
+
+    /// Any thread may have closed that scope, and its frame may hold another by now.
+    static const scope_node* node_if_taking(const scope_frame& frame) {
+        return frame.options & abi::scope_options::takes_work ? frame.node.load() : nullptr;
+    }
+
+    GPUSCOPE_NOINLINE scope_path& taker_in(scope_path& parent) {
+        for (size_t i = taker_count_; i-- > 0;) {
+            const scope_node* const node = node_if_taking(*takers_[i]);
+            if (node && node->parent == &parent) return *node->path;
+            if (!node && i + 1 == taker_count_) taker_count_ = i;
+        }
+        return parent;
+    }
 
     /// A loop of one scope becomes one span.
     GPUSCOPE_NOINLINE void remember(const scope_span& span) {
@@ -239,6 +271,8 @@ public:
 private:
     scope_span closed_[max_closed] = {};
     size_t closed_count_ = 0;
+    const scope_frame* takers_[max_takers] = {};
+    size_t taker_count_ = 0;
     u64 launch_before_ = 0;
     u64 last_launch_ = 0;
     u64 last_queued_ns_ = 0;

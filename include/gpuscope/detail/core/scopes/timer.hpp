@@ -130,7 +130,8 @@ public:
     /// That, or for a thread without one the inferred row of the thread that it works for. This and
     /// the next two may take the timer's lock.
     scope_path& path_of_work() noexcept {
-        scope_path& own = current();
+        thread_scopes* const thread = this_thread.scopes;
+        scope_path& own = thread ? thread->path_of_work() : root();
         return GPUSCOPE_LIKELY(own.depth) ? own : infer_path();
     }
 
@@ -289,6 +290,7 @@ private:
         now.phase |= is_timed ? scope_frame::has_listener : scope_frame::is_untimed;
         is_detached ? frame->fill(node, now, options)
                     : thread.frames.push(*frame, node, now, options);
+        if (options & abi::scope_options::takes_work) thread.add_taker(*frame);
         frame->is_watched = is_watched;
         frame->tool_range = frame->tool_depth = 0;
         if (is_timed && !(options & abi::scope_options::from_nvtx) && may_call_tool())
