@@ -15,7 +15,7 @@ if(OpenCL_FOUND AND NOT GPUSCOPE_SANITIZE)
 endif()
 
 foreach(name report bad_input merge processes slow_rank compare compare_runs compare_verdicts
-  unmeasured windows latency scope_kinds telemetry metrics doctor)
+  unmeasured summary windows latency scope_kinds telemetry metrics doctor)
   gpuscope_add_suite(command.${name})
 endforeach()
 if(NOT GPUSCOPE_SANITIZE)

@@ -73,7 +73,8 @@ class Summary(CommandTest):
         names = [f"void f<{'a' * 50}, {i}, {'z' * 50}>()" for i in range(500)]
         path = self.save(report_of({name: [MS] for name in names}))
         lines = self.gpuscope("report", path, "--all").stdout.splitlines()
-        self.assertEqual(len({line.split("  ")[0] for line in lines if line[:2] == "f<"}), 500)
+        shown = {line.split("  ")[0] for line in lines if line[:2] in ("f<", "f ")}
+        self.assertEqual(len(shown), 500)
 
     def test_a_directory_is_shown_merged_without_its_other_files(self) -> None:
         job = self.save_all("j\u00f6b", [report_of({"k": [MS]}, rank) for rank in range(2)])

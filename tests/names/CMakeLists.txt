@@ -1,0 +1,6 @@
+gpuscope_add_suite(names.kernels)
+if(NOT GPUSCOPE_SANITIZE)
+  gpuscope_add_suite(names.recordings)
+  gpuscope_add_suite(names.service)
+endif()
+gpuscope_add_unit_suite(names whole_device.cpp)

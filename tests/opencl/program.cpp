@@ -121,6 +121,20 @@ void sleep_between_launches(const setup& cl, std::chrono::milliseconds pause) {
     }
 }
 
+/// One request in fifty stalls on the host.
+void service(const setup& cl) {
+    cl_command_queue queue = cl.queue();
+    for (int i = 1; i <= 100; ++i) {
+        GPUSCOPE_SCOPE("request");
+        {
+            GPUSCOPE_SCOPE("decode");
+            if (i % 50 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(200));
+        }
+        check(launch(queue, cl.scale));
+        check(clFinish(queue));
+    }
+}
+
 /// The kernel waits for the program, so gpuscope must not wait for the kernel.
 void gated_launch(const setup& cl, bool open_gate) {
     cl_command_queue queue = cl.queue();
@@ -280,6 +294,7 @@ int main(int argc, char** argv) {
         {"threads", threads},
         {"cancelled", cancelled},
         {"endless", endless},
+        {"service", service},
         {"fork_after_start", fork_after_start},
         {"images", images},
         {"sizes", sizes},

@@ -38,12 +38,23 @@ TEST_CASE("short names keep different kernels apart") {
     CHECK(shortened({"f(int)", "f(float)"}) == "f(int) | f(float)");
     CHECK(shortened({"a::f(int)", "b::f(int)"}) == "a::f | b::f");
     CHECK(shortened({"f(int)", "f(int)"}) == "f | f");
-    CHECK(shortened({"abcdefgh_1_stuvwxyz", "abcdefgh_2_stuvwxyz"}, 14) ==
+    CHECK(shortened({"abcdefgh1stuvwxyz", "abcdefgh2stuvwxyz"}, 14) ==
           "abcd..stuvwxyz | abc..uvwxyz #2");
     CHECK(shortened({"void at::each<4, at::BinaryFunctor<float, at::Mul<float> >, at::Array<char*, "
                      "3> >(int)",
                      "void at::each<4, at::BinaryFunctor<float, at::Div<float> >, at::Array<char*, "
                      "3> >(int)"}) == "each<Mul> | each<Div>");
+}
+
+TEST_CASE("a name is cut by words, and keeps those that tell it from others") {
+    arena memory;
+    text others[] = {"encoder.layer.attention.query.weight",
+                     "encoder.layer.attention.value.weight"};
+    CHECK(cut_name(memory, others[1], 24, {others, 2}).view() == "encoder..value.weight");
+    CHECK(cut_name(memory, others[1], 24).view() == "encoder.layer..weight");
+    CHECK(cut_name(memory, "## forward ##", 9).view() == "forward");
+    CHECK(cut_name(memory, "WaitForTheNextBatch", 16).view() == "WaitFor..Batch");
+    CHECK(cut_name(memory, "世界世界世界世界", 11).view() == "世..界世界");
 }
 
 TEST_CASE("units round to three digits") {

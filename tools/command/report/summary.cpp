@@ -43,6 +43,7 @@ public:
         if (const text omitted = omitted_from_spreads(report_); !omitted.empty())
             out_.paragraph({}, omitted);
         every_row_ ? print_every_kernel() : print_pooled_kernels();
+        usual_.print_device_verdicts();
         usual_.print_transfers();
         merged ? print_compilation() : usual_.print_concurrency();
         print_reasons(out_, report_.capabilities);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../base/glob.hpp"
-#include "../base/kernel_names.hpp"
+#include "../base/wrapped_names.hpp"
 #include "launches/symbols.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -24,7 +24,8 @@ public:
         return path.filtered == filter_answer::passes;
     }
 
-    /// By that, or by the kernel's full name, its function's, or that without its namespaces.
+    /// By that, or by the kernel's full name, its function's with or without namespaces, or that of
+    /// the author's code that it wraps.
     GPUSCOPE_NOINLINE bool passes(const scope_path& path, const kernel_symbol* kernel) const {
         if (const bool by_scope = passes(path); by_scope || !kernel) return by_scope;
         if (kernel->filtered == filter_answer::unknown) {
@@ -32,8 +33,9 @@ public:
             const text name = kernel->name;
             const text unreturned = starts_with(name, "void ") ? slice(name, 5) : name;
             const text qualified = slice(unreturned, 0, unreturned.view().find_first_of("<("));
+            const recognised_name known = recognise_kernel(memory, name);
             kernel->filtered = answer(matches(name) || matches(qualified) ||
-                                      matches(split_kernel_name(memory, name).function));
+                                      matches(known.entry_point) || matches(known.parts.function));
         }
         return kernel->filtered == filter_answer::passes;
     }

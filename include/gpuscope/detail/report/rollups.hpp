@@ -68,6 +68,20 @@ GPUSCOPE_COLD inline list<transfer_total> sum_transfers(arena& memory,
     return totals;
 }
 
+/// Whether the first of `kernels` has a quarter of their time, and half as much again as the next.
+GPUSCOPE_COLD inline bool first_dominates(list<kernel_row> kernels, i64 all_ns) {
+    const i64 ns = kernels[0].total_ns.or_zero();
+    return !kernels[0].other && ns >= all_ns / 4 &&
+           (kernels.size() == 1 || kernels[1].name == kernels[0].name ||
+            ns - ns / 3 >= kernels[1].total_ns.or_zero());
+}
+
+/// The kernels that the summary lists. Their short names need only tell them from each other.
+inline list<kernel_row> leading_kernels(list<kernel_row> kernels) {
+    constexpr size_t usual_count = 8;
+    return {kernels.items, kernels.size() <= usual_count + 1 ? kernels.size() : usual_count};
+}
+
 /// Whether the scopes that are not listed for it outweigh its leading one.
 GPUSCOPE_COLD inline bool is_in_many_scopes(const kernel_row& kernel) {
     if (kernel.scopes.empty() || !kernel.scopes.back().other) return false;

@@ -1,14 +1,16 @@
 // Kernels' names for display, in every view. The report itself always keeps the full ones.
 #pragma once
 
-#include "../base/kernel_names.hpp"
 #include "../base/pointer_index.hpp"
+#include "../base/wrapped_names.hpp"
+#include "cutting.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
 class short_names {
 public:
     /// `rows` have a `name`. Only the first of them are compared, to find what tells them apart.
+    /// A `width` of npos cuts nothing.
     template <class Rows>
     short_names(arena& memory, const Rows& rows, size_t width) : memory_(memory), width_(width) {
         constexpr size_t most_compared = 200;
@@ -19,7 +21,7 @@ public:
     GPUSCOPE_COLD text of(text full) {
         name_entry& own = entry_for(by_full_name_, full);
         if (own.uses++) return own.shown;
-        const known_name name{full, split_kernel_name(memory_, full)};
+        const known_name name = spell(full);
         own.shown = describe(name, width_);
         for (name_entry& first = entry_for(by_short_name_, own.shown); first.uses++;) {
             const text mark = memory_.format(" #{}", {first.uses});
@@ -33,9 +35,12 @@ public:
     size_t size() const { return by_full_name_.size(); }
 
 private:
-    struct known_name {
+    /// The ways to show a name, in the order in which they are tried.
+    enum spelling { usual, with_parameters, with_namespaces, compact, bare, spelling_count };
+
+    struct known_name : recognised_name {
         text full;
-        name_parts parts;
+        text spellings[spelling_count];
     };
 
     struct name_entry {
@@ -44,8 +49,8 @@ private:
     };
 
     GPUSCOPE_COLD void add_known(text full) {
-        const known_name name{full, split_kernel_name(memory_, full)};
-        memory_.append(known_) = name;
+        memory_.append(known_) = spell(full);
+        memory_.append(functions_, known_.back().parts.function);
     }
 
     GPUSCOPE_COLD name_entry& entry_for(pointer_index<name_entry>& index, text name) {
@@ -56,79 +61,100 @@ private:
         return *entry;
     }
 
+    GPUSCOPE_COLD known_name spell(text full) {
+        known_name name{recognise_kernel(memory_, full), full, {}};
+        const name_parts& parts = name.parts;
+        const text shown = name.algorithm.empty()
+                               ? memory_.format("{}{}", {parts.function, parts.template_arguments})
+                               : memory_.format("{}<{}>", {name.algorithm, parts.function});
+        for (text& each : name.spellings) each = shown;
+        if (!name.algorithm.empty()) return name;
+        name.spellings[bare] = parts.function;
+        std::string tight;
+        const text arguments = parts.template_arguments;
+        for (size_t at = 0; at < arguments.size();) {
+            // The space after a comma goes, and the type of an enumerator.
+            const char c = arguments.data()[at], before = tight.empty() ? '\0' : tight.back();
+            const bool goes = (before == ',' || before == '<') && (c == ' ' || c == '(');
+            if (!goes) tight += c;
+            at = goes ? skip_group(arguments, at) : at + 1;
+        }
+        name.spellings[compact] = memory_.format("{}{}", {parts.function, tight});
+        if (name.is_wrapped || contains(name.plain, ",@")) return name;
+        name.spellings[with_parameters] = memory_.format("{}{}", {shown, parts.parameters});
+        name.spellings[with_namespaces] =
+            slice(name.plain, 0, find_last_group(name.plain, '(', ')'));
+        return name;
+    }
+
     GPUSCOPE_COLD text describe(const known_name& own, size_t width) {
-        const name_parts& parts = own.parts;
-        const text usual = memory_.format("{}{}", {parts.function, parts.template_arguments});
-        bool has_namesake = false;
-        bool namesake_has_same_parameters = false;
-        bool is_compared = false;
+        // Namesakes show all their arguments if there is room, else only what tells them apart.
+        spelling namesakes = bare;
+        for (int each = usual; each < spelling_count; ++each) {
+            if (width_of(own.spellings[each]) > width) continue;
+            bool is_shared = false;
+            for (const known_name& other : known_)
+                is_shared |= other.full != own.full && other.spellings[each] == own.spellings[each];
+            if (!is_shared) return own.spellings[each];
+            if (each == usual) namesakes = usual;
+        }
+        constexpr size_t least_width_for_hints = 24;
+        list<text> hints = differences(own, namesakes);
+        if (hints.empty() || width < least_width_for_hints) return fit(own, namesakes, width);
+        const size_t room = width - smaller(width_of(own.spellings[namesakes]), width / 2) - 3;
+        // A later word tells it from a kernel that is more alike.
+        while (hints.size() > 1 && width_of(memory_.join(hints, ", ")) > room)
+            hints = {hints.items + 1, hints.count - 1};
+        const text shown = cut_name(memory_, memory_.join(hints, ", "), room);
+        return memory_.format("{} [{}]", {fit(own, namesakes, width - width_of(shown) - 3), shown});
+    }
+
+    GPUSCOPE_COLD text fit(const known_name& own, spelling wanted, size_t width) {
+        if (width_of(own.spellings[wanted]) <= width) return own.spellings[wanted];
+        const text function = own.parts.function;
+        if (own.algorithm.empty() || width < 12)
+            return cut_name(memory_, function, width, functions_);
+        // An algorithm that many kernels share says less than the code that it runs.
+        const size_t room = width - 2 - smaller(width_of(own.algorithm), width / 3);
+        const text code = cut_name(memory_, function, room, functions_);
+        return memory_.format("{}<{}>",
+                              {cut_name(memory_, own.algorithm, width - 2 - width_of(code)), code});
+    }
+
+    /// For each kernel that is spelled alike, the first word in which this one differs from it.
+    GPUSCOPE_COLD list<text> differences(const known_name& own, spelling alike) {
+        const text name = own.plain;
+        const list<bool> is_telling = memory_.make_list<bool>(name.size() + 1);
         for (const known_name& other : known_) {
-            is_compared |= other.full == own.full;
-            if (other.full == own.full || other.parts.function != parts.function ||
-                other.parts.template_arguments != parts.template_arguments) {
-                continue;
-            }
-            has_namesake = true;
-            namesake_has_same_parameters |= other.parts.parameters == parts.parameters;
+            if (other.spellings[alike] == own.spellings[alike])
+                is_telling.items[first_difference(name, other.plain)] = true;
         }
-        if (namesake_has_same_parameters) {  // only a namespace differs
-            const text full =
-                printable(memory_, starts_with(own.full, "void ") ? slice(own.full, 5) : own.full);
-            return elide(memory_, slice(full, 0, find_last_group(full, '(', ')')), width);
+        growing_list<text> words;
+        for (size_t at = 0; at < name.size(); ++at) {
+            if (!is_telling[at]) continue;
+            size_t start = at;
+            while (start && is_word_character(name.data()[start - 1])) --start;
+            while (at < name.size() && is_word_character(name.data()[at])) ++at;
+            const char mark = start ? name.data()[start - 1] : ' ';
+            const text word = trim(slice(name, start, at - start), "_");
+            // What follows these namespaces says more.
+            const bool is_common =
+                is_one_of(word, "at c10 native std") && starts_with(slice(name, at), "::");
+            if (is_common) is_telling.items[at + 2] = true;
+            if (is_common || word.empty() || word == own.parts.function) continue;
+            memory_.append(words,
+                           mark == '#' || mark == '$' ? "lambda {}"
+                           : mark == '@'              ? "line {}"
+                                                      : "{}",
+                           {word});
         }
-        if (has_namesake)
-            return elide(memory_, memory_.format("{}{}", {usual, parts.parameters}), width);
-        if (width_of(usual) <= width || parts.template_arguments.empty() || !is_compared)
-            return elide(memory_, usual, width);
-
-        const text word = distinguishing_word(own);
-        if (word.empty()) return elide(memory_, usual, width);
-        // A function shared by many kernels says less than the argument that tells them apart.
-        const size_t room = width > 8 ? width - 2 : 6;
-        const size_t function_width = width_of(parts.function);
-        const size_t least = function_width < room / 2 ? function_width : room / 2;
-        const text hint = elide(memory_, word, room - least);
-        return memory_.format("{}<{}>", {clip(parts.function, room - width_of(hint)), hint});
-    }
-
-    GPUSCOPE_COLD text clip(text name, size_t width) {
-        size_t used = 0;
-        if (width_of(name) <= width) return name;
-        return memory_.format("{}..", {take_columns(name, width - 2, used)});
-    }
-
-    /// The name among the template arguments that the fewest kernels of the same function share.
-    GPUSCOPE_COLD text distinguishing_word(const known_name& own) const {
-        // Types and wrappers that say nothing of what a kernel does.
-        const char* const filler =
-            "bool char short int long unsigned signed float double float2 float4 void const true "
-            "false lambda operator decltype nullptr Array array TensorIterator TensorIteratorBase "
-            "gpu_kernel_impl gpu_kernel_impl_nocast AUnaryFunctor BUnaryFunctor BinaryFunctor "
-            "ReduceOp func_wrapper_t TensorListMetadata";
-        constexpr int max_words = 64;
-        text best;
-        size_t best_count = npos;
-        text rest = own.parts.template_arguments;
-        for (int i = 0; i < max_words && best_count > 1; ++i) {
-            const text word = next_field(rest, "<>(){}[],:*&#- ");
-            if (word.empty()) break;
-            if (word.data()[0] <= '9' || is_one_of(word, filler)) continue;
-            size_t count = 0;
-            for (const known_name& other : known_) {
-                count += other.parts.function == own.parts.function &&
-                         contains(other.parts.template_arguments, word);
-            }
-            // A later word is deeper inside, so it must be clearly rarer.
-            if (best_count != npos && 2 * count >= best_count) continue;
-            best = word;
-            best_count = count;
-        }
-        return best;
+        return words;
     }
 
     arena& memory_;
     size_t width_;
     growing_list<known_name> known_;
+    growing_list<text> functions_;
     pointer_index<name_entry> by_full_name_, by_short_name_;
 };
 

@@ -1,7 +1,8 @@
 // Figures and places as people read them.
 #pragma once
 
-#include "../base/unicode.hpp"
+#include "../../rows.hpp"
+#include "cutting.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -51,11 +52,23 @@ public:
         return elide(memory, printable(memory, value), width);
     }
 
-    /// The end of a path says the most, so that is what is kept.
+    /// From now on, a scope's name is cut so that it can be told from those of `scopes`.
+    GPUSCOPE_COLD void tell_apart(list<scope_row> scopes) {
+        constexpr size_t most_compared = 1000;
+        scope_names_ = {};
+        for (const scope_row& scope : scopes) {
+            if (!scope.path.empty() && scope_names_.size() < most_compared)
+                memory.append(scope_names_, scope.path.back());
+        }
+    }
+
+    /// The end of a path says the most, so that is what is kept; but never "(other threads)" alone.
     GPUSCOPE_COLD text path_within(list<text> path, size_t width) {
-        while (path.size() > 1 && width_of(scope_path(path)) > width)
-            path = {path.items + 1, path.count - 1};
-        return fit(scope_path(path), width);
+        while (path.size() > 1 && width_of(scope_path(path)) > width) {
+            const bool keeps_parent = path.size() == 2 && path.back() == "(other threads)";
+            path = {path.items + !keeps_parent, path.count - 1};
+        }
+        return cut_name(memory, printable(memory, scope_path(path)), width, scope_names_);
     }
 
     /// As " (solver.cu:212)", or nothing.
@@ -76,6 +89,8 @@ private:
                                                        : 0,
                                        prefix, unit});
     }
+
+    growing_list<text> scope_names_;
 };
 
 GPUSCOPE_END_DETAIL

@@ -20,8 +20,11 @@ GPUSCOPE_COLD inline void print_reason_details(page& out, const reason& why) {
     out.paragraph("  Fix     ", why.remedy);
 }
 
+inline bool concerns_everything(const reason& why) { return why.code == "window.never_opened"; }
+
 GPUSCOPE_COLD inline bool share_a_cause(const capability_row& a, const capability_row& b) {
-    return a.in_use && b.in_use && a.reason && b.reason && a.backend == b.backend &&
+    return a.in_use && b.in_use && a.reason && b.reason &&
+           (a.backend == b.backend || concerns_everything(*a.reason)) &&
            a.reason->code == b.reason->code && a.reason->cause == b.reason->cause;
 }
 
@@ -44,7 +47,8 @@ GPUSCOPE_COLD inline void print_reasons(page& out, list<capability_row> capabili
         --names.count;
         out.blank_line();
         out.line(
-            "{} {}{}{}{} {} {}: {} [{}]",
+            concerns_everything(*first.reason) ? "Nothing was measured: {7} [{8}]"
+                                               : "{} {}{}{}{} {} {}: {} [{}]",
             {backend_title(first.backend), out.memory.join(names, ", "),
              names.empty() ? "" : " and ", last_name,
              first.device ? out.format(" on GPU {}", {out.memory.join(devices, ", ")}) : text(),
@@ -66,25 +70,31 @@ GPUSCOPE_COLD inline void print_launches(page& out, const char* label, list<laun
     short_names names(out.memory, launches, 48);
     for (size_t i = 0; i < launches.size(); ++i) {
         const launch_row& launch = launches[i];
-        out.paragraph(i ? "          " : label,
-                      out.format("{} in {}{}{}{}",
-                                 {names.of(launch.name), out.fit(out.scope_path(launch.path), 60),
-                                  describe_extent(out, "grid", launch.grid),
-                                  describe_extent(out, "block", launch.block),
-                                  describe_extent(out, "work items", launch.work_items)}));
+        out.paragraph(
+            i ? "          " : label,
+            out.format("{} in {}{}{}{}", {names.of(launch.name), out.path_within(launch.path, 60),
+                                          describe_extent(out, "grid", launch.grid),
+                                          describe_extent(out, "block", launch.block),
+                                          describe_extent(out, "work items", launch.work_items)}));
     }
 }
 
 GPUSCOPE_COLD inline text describe_error(page& out, const error_row& error) {
+    const text meaning = error.code_name.empty() ? text() : out.format(" ({})", {error.code_name});
+    const text repeats = error.count > 1 ? out.format(", {} times", {error.count}) : text();
+    if (error.kind == "device") {
+        return out.format(
+            error.call == "ECC" ? "{0} reported an ECC error{3}{4}" : "{} reported {} {}{}{}",
+            {error.device ? out.format("GPU {}", {*error.device}) : text("a GPU"), error.call,
+             error.code, meaning, repeats});
+    }
     const backend_descriptor* const backend = find_backend(error.backend);
     const bool caught_by_sync = error.kind == "fault" && error.kernel;
     return out.format(
         backend && backend->has_hexadecimal_codes ? "{}{} returned {:#x}{} in {}{}{}"
                                                   : "{}{} returned {}{} in {}{}{}",
-        {caught_by_sync ? "the wait after " : "", error.call, error.code,
-         error.code_name.empty() ? text() : out.format(" ({})", {error.code_name}),
-         out.fit(out.scope_path(error.path), 60), out.location(error.file, error.line),
-         error.count > 1 ? out.format(", {} times", {error.count}) : text()});
+        {caught_by_sync ? "the wait after " : "", error.call, error.code, meaning,
+         out.path_within(error.path, 60), out.location(error.file, error.line), repeats});
 }
 
 GPUSCOPE_COLD inline void print_error(page& out, const char* prefix, const error_row& error) {
@@ -93,6 +103,11 @@ GPUSCOPE_COLD inline void print_error(page& out, const char* prefix, const error
         out.paragraph("  Cause   ",
                       "not this call: it passed on the error that an earlier launch left");
         return;
+    }
+    if (error.kind == "device") {
+        out.paragraph("  Cause   ", "the GPU itself, or the work of any process on it");
+        return out.paragraph("  Fix     ",
+                             "read the driver's messages in the kernel's log, with dmesg");
     }
     const bool fault = error.kind == "fault";
     out.paragraph(

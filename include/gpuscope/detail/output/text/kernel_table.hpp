@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../../report/analysis/verdicts.hpp"
+#include "../../report/kernel_families.hpp"
 #include "../../report/rollups.hpp"
 #include "../../report/short_names.hpp"
 #include "page.hpp"
@@ -9,13 +10,35 @@
 
 GPUSCOPE_BEGIN_DETAIL
 
+/// Where no kernel dominates, and the sums say more than the rows do.
+GPUSCOPE_COLD inline void print_families(page& out, list<kernel_row> kernels) {
+    constexpr size_t max_named = 6;
+    i64 all_ns = 0, named_ns = 0;
+    for (const kernel_row& kernel : kernels) all_ns += kernel.total_ns.or_zero();
+    if (!all_ns || first_dominates(kernels, all_ns)) return;
+    growing_list<text> parts;
+    bool has_sum = false;
+    for (const family_total& family : sum_families(out.memory, kernels)) {
+        if (family.name == "other" || parts.size() == max_named || family.ns < all_ns / 100) break;
+        out.memory.append(parts, "{} {}", {family.name, out.share(family.ns, all_ns)});
+        named_ns += family.ns;
+        has_sum |= family.kernel_count > 1;
+    }
+    if (!has_sum || named_ns < all_ns / 4) return;
+    if (named_ns < all_ns)
+        out.memory.append(parts, "other {}", {out.share(all_ns - named_ns, all_ns)});
+    out.line("Families, judged by name: {}", {out.memory.join(parts, ", ")});
+}
+
 class kernel_table {
 public:
     kernel_table(page& out, const report_values& report)
         : out_(out),
           kernels_(report.kernels),
           several_devices_(report.devices.size() > 1),
-          shown_(kernels_.size() <= max_rows + 1 ? kernels_.size() : max_rows) {}
+          shown_(leading_kernels(kernels_).size()) {
+        if (!report.scopes.empty()) out.tell_apart(report.scopes);
+    }
 
     GPUSCOPE_COLD void print() {
         if (kernels_.empty()) return;
@@ -29,12 +52,12 @@ public:
             out_.line("... and {} more kernels with {} of the time",
                       {kernels_.size() - shown_, out_.share(hidden_ns, all_ns_)});
         }
+        print_families(out_, kernels_);
         print_limits();
         print_lack_of_counters();
     }
 
 private:
-    static constexpr size_t max_rows = 8;
     static constexpr size_t max_explained = 3;
 
     GPUSCOPE_COLD text main_scope_of(const kernel_row& kernel, size_t width) {
@@ -51,13 +74,24 @@ private:
     }
 
     GPUSCOPE_COLD void print_rows() {
-        constexpr size_t least_scope_width = 15;
+        constexpr size_t least_scope_width = 18;
         constexpr size_t scope_column = 8;
         bool any_counters = false;
-        for (size_t i = 0; i < shown_; ++i)
+        bool any_scopes = false;
+        for (size_t i = 0; i < shown_; ++i) {
             any_counters |= !kernels_[i].shapes.front().counters.empty();
-        const char layout[] = {'l', several_devices_ ? 'r' : '-', 'r', 'r', 'r', 'r',
-                               'r', any_counters ? 'l' : '-',     'l'};
+            for (const kernel_scope_row& scope : kernels_[i].scopes)
+                any_scopes |= !scope.path.empty();
+        }
+        const char layout[] = {'l',
+                               several_devices_ ? 'r' : '-',
+                               'r',
+                               'r',
+                               'r',
+                               'r',
+                               'r',
+                               any_counters ? 'l' : '-',
+                               any_scopes ? 'l' : '-'};
         table rows(out_, {layout, sizeof layout});
         rows.row({"Kernel", "GPU", "calls", "total", "share", "p50", "p99", "limit", "mostly in"});
         for (size_t i = 0; i < shown_; ++i) {
@@ -72,7 +106,7 @@ private:
                       limit_in_a_word(kernel),
                       main_scope_of(kernel, least_scope_width)});
         }
-        short_names names(out_.memory, kernels_, rows.room_for(0));
+        short_names names(out_.memory, leading_kernels(kernels_), rows.room_for(0));
         for (size_t i = 0; i < shown_; ++i)
             names_[i] = rows.cell(i + 1, 0) = names.of(kernels_[i].name);
         const size_t scope_width = rows.room_for(scope_column);
@@ -104,11 +138,8 @@ private:
         const bool low =
             shape.occupancy && shape.occupancy->percent <= 50 && !is_collective(kernel.name);
         growing_list<text> parts;
-        if (kernel.verdict) {
-            out_.memory.append(parts, "{} ({})",
-                               {describe_limit(kernel.verdict->limit),
-                                out_.memory.join(kernel.verdict->evidence, ", ")});
-        }
+        if (kernel.verdict)
+            out_.memory.append(parts, describe_verdict(out_.memory, *kernel.verdict));
         if (low && limit_of(kernel) != "too_small")
             out_.memory.append(parts, describe_occupancy(out_.memory, shape.occupancy));
         if (kernel.verdict) out_.memory.append(parts, kernel.verdict->advice);
@@ -166,7 +197,7 @@ private:
     bool several_devices_;
     size_t shown_;
     i64 all_ns_ = 0;
-    text names_[max_rows + 1];
+    text* names_ = out_.memory.make_list<text>(shown_).items;
 };
 
 GPUSCOPE_END_DETAIL

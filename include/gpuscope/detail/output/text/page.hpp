@@ -76,27 +76,23 @@ public:
 
     text& cell(size_t row, size_t column) { return cells_.items[row * layout_.size() + column]; }
 
-    /// The first column gives way if the rows are too wide.
-    GPUSCOPE_COLD void print() {
+    /// The first column gives way if the rows are too wide. With `cuts_nothing`, a cell that is too
+    /// long for it gets a line of its own.
+    GPUSCOPE_COLD void print(bool cuts_nothing = false) {
         const size_t room = room_for(0);
-        for (size_t at = 0; at < cells_.size(); at += layout_.size()) {
-            const text name = trim(cells_[at], " ");
-            const size_t indent =
-                name.empty() ? 0 : static_cast<size_t>(name.data() - cells_[at].data());
-            if (width_of(cells_[at]) <= room) continue;
-            const size_t kept = indent < room / 2 ? indent : room / 2;
-            cells_.items[at] =
-                page_.format("{}{}", {slice(cells_[at], 0, kept), page_.fit(name, room - kept)});
-        }
+        if (!cuts_nothing) cut_first_column(room);
         size_t widths[max_columns] = {};
         for (size_t column = 0; column < layout_.size(); ++column)
             widths[column] = width_of_column(column);
+        widths[0] = smaller(widths[0], room);
 
         page_.blank_line();
         std::string& out = page_.out_;
         for (size_t at = 0; at < cells_.size(); ++at) {
             const size_t column = at % layout_.size();
-            if (is_shown(column)) {
+            if (!column && width_of(cells_[at]) > room) {
+                format_to(out, "{}\n{:{}}", {cells_[at], "", room});
+            } else if (is_shown(column)) {
                 const size_t padding = widths[column] - width_of(cells_[at]);
                 const bool right = layout_.data()[column] == 'r';
                 out.append((column ? gap : 0) + (right ? padding : 0), ' ')
@@ -111,6 +107,25 @@ public:
 
 private:
     bool is_shown(size_t column) const { return layout_.data()[column] != '-'; }
+
+    GPUSCOPE_COLD void cut_first_column(size_t room) {
+        constexpr size_t most_compared = 200;
+        growing_list<text> names;
+        for (size_t at = 0; at < cells_.size() && names.size() < most_compared;
+             at += layout_.size())
+            page_.memory.append(names, trim(cells_[at], " "));
+        for (size_t at = 0; at < cells_.size(); at += layout_.size()) {
+            if (width_of(cells_[at]) <= room) continue;
+            const text name = trim(cells_[at], " ");
+            const size_t indent =
+                name.empty()
+                    ? 0
+                    : smaller(static_cast<size_t>(name.data() - cells_[at].data()), room / 2);
+            cells_.items[at] = page_.format(
+                "{}{}",
+                {slice(cells_[at], 0, indent), cut_name(page_.memory, name, room - indent, names)});
+        }
+    }
 
     GPUSCOPE_COLD size_t width_of_column(size_t column) const {
         size_t widest = 0;

@@ -6,6 +6,7 @@
 #include "kernel_table.hpp"
 #include "scope_counters.hpp"
 #include "scope_table.hpp"
+#include "status.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -21,6 +22,7 @@ public:
         scope_table(out_, report_).print();
         print_scope_counters(out_, report_);
         kernel_table(out_, report_).print();
+        print_device_verdicts();
         print_transfers();
         print_concurrency();
         print_reasons(out_, report_.capabilities);
@@ -30,9 +32,10 @@ public:
     // The parts are public for the command, which sets them among longer tables.
 
     GPUSCOPE_COLD void print_status() {
+        const text windows = describe_windows(out_, report_);
         for (const process_row& process : report_.processes) {
-            out_.line("gpuscope | {}, pid {}{} | {}{}",
-                      {out_.fit(process.program, 40), process.pid,
+            out_.line("gpuscope | {}, pid {}{} | {}{}{}{}",
+                      {out_.fit(process.program, windows.empty() ? 40 : 20), process.pid,
                        process.rank ? out_.format(", rank {}", {*process.rank}) : text(),
                        process.wall_ns ? out_.duration(process.wall_ns) : "n/a",
                        report_.complete ? text()
@@ -40,22 +43,19 @@ public:
                            ? text(" so far")
                            : out_.format(
                                  process.ended_by == "_exit" ? ", failed with {}" : ", ended by {}",
-                                 {process.ended_by})});
+                                 {process.ended_by}),
+                       windows.empty() ? "" : " | ", windows});
         }
         for (const device_row& device : report_.devices) print_device(device);
-        if (report_.devices.empty()) print_absence_of_work();
+        if (report_.devices.empty() && !window_never_opened(report_)) print_absence_of_work();
         print_unmeasured_time();
     }
 
     GPUSCOPE_COLD void print_unmeasured_time() {
-        i64 wall_ns = 0;
-        for (const process_row& process : report_.processes) wall_ns += process.wall_ns;
-        if (report_.measured_ns.value_or(wall_ns) < wall_ns) {
-            out_.line("Measured {} of {}; the rest was paused or came before a reset.",
-                      {out_.duration(report_.measured_ns), out_.duration(wall_ns)});
-        }
+        if (const text measured = describe_measured_time(out_, report_); !measured.empty())
+            out_.paragraph({}, measured);
         // Less than this changes no figure that is printed.
-        bool matters = report_.held_up_ns.or_zero() > wall_ns / 200;
+        bool matters = report_.held_up_ns.or_zero() > wall_time_of(report_) / 200;
         for (const device_row& device : report_.devices)
             matters |= device.held_up_ns.or_zero() > device.span_ns.or_zero() / 200;
         if (matters && report_.held_up_ns) {
@@ -100,6 +100,20 @@ public:
         out_.line("{}  {}  {}",
                   {number, out_.fit(name, used + 16 < page::columns ? page::columns - used : 16),
                    status});
+        if (const text figures = describe_telemetry(out_, device); !figures.empty())
+            out_.paragraph(out_.format("{:{}}Whole GPU: ", {"", number.size() + 2}), figures);
+    }
+
+    GPUSCOPE_COLD void print_device_verdicts() {
+        bool is_first = true;
+        for (const device_row& device : report_.devices) {
+            if (!device.telemetry || !device.telemetry->verdict) continue;
+            if (is_first) out_.blank_line();
+            is_first = false;
+            const verdict& judged = *device.telemetry->verdict;
+            out_.line("GPU {} as a whole, by its telemetry: {}; {}",
+                      {device.id, describe_verdict(out_.memory, judged), judged.advice});
+        }
     }
 
     /// Back ends that the program shows no sign of using get only this one line.
@@ -217,6 +231,14 @@ public:
             for (const device_row& device : report_.devices)
                 has_device |= device.backend == row.backend;
             if (has_device && !row.note.empty()) out_.memory.append(notes, row.note);
+        }
+        for (const device_row& device : report_.devices) {
+            if (!device.telemetry) continue;
+            for (const absent_values& values : device.telemetry->absent) {
+                const text note = out_.format("Telemetry has no {}: {}",
+                                              {out_.memory.join(values.keys, ", "), values.cause});
+                if (!is_among(note, notes)) out_.memory.append(notes, note);
+            }
         }
         for (const text note : report_.notes) out_.memory.append(notes, note);
         if (!notes.empty()) out_.blank_line();

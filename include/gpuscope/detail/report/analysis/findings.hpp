@@ -4,7 +4,8 @@
 #include "../rollups.hpp"
 #include "../short_names.hpp"
 #include "../units.hpp"
-#include "verdicts.hpp"
+#include "slow_calls.hpp"
+#include "whole_device.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -16,6 +17,7 @@ public:
         : memory_(memory), units_(memory), report_(report) {}
 
     GPUSCOPE_COLD list<finding> run() {
+        units_.tell_apart(report_.scopes);
         for (const device_row& device : report_.devices) {
             busy_ns_ += device.busy_ns.or_zero();
             span_ns_ += device.busy_ns.or_zero() + device.idle.host_ns.or_zero() +
@@ -41,7 +43,16 @@ public:
         find_compilation();
         find_allocation_in_a_loop();
         sort_rows<by_stake>(found_);
-        if (found_.count > max_findings) found_.count = max_findings;
+        // No total shows these, so they take the last places whatever else is at stake.
+        const list<finding> usual = found_;
+        found_ = {};
+        find_slow_calls();
+        find_throttling();
+        find_shared_device();
+        for (const finding& each : usual) {
+            if (found_.size() < max_findings) memory_.append(found_) = each;
+        }
+        sort_rows<by_stake>(found_);
         return found_;
     }
 
@@ -77,8 +88,14 @@ private:
 
     GPUSCOPE_COLD text where(const scope_row& scope) {
         if (scope.path.empty()) return "outside any scope";
-        return memory_.format("in {}{}", {units_.path_within(scope.path, 48),
-                                          units_.location(scope.file, scope.line)});
+        // The program knows no scope "(other threads)", so the one that they work for is named.
+        const scope_row* named = &scope;
+        while (scope.inferred && named != report_.scopes.begin() &&
+               named->path.size() >= scope.path.size())
+            --named;
+        return memory_.format("in {}{}{}", {units_.path_within(named->path, 60),
+                                            units_.location(named->file, named->line),
+                                            named == &scope ? "" : " on other threads"});
     }
 
     /// Nothing in a program without scopes.
@@ -150,13 +167,10 @@ private:
 
     GPUSCOPE_COLD void find_dominant_kernel() {
         const list<kernel_row>& kernels = report_.kernels;
-        if (kernels.empty() || kernels[0].other || has_unseen_work_) return;
+        if (kernels.empty() || has_unseen_work_ || !first_dominates(kernels, kernel_ns_)) return;
         const kernel_row& top = kernels[0];
         const i64 ns = top.total_ns.or_zero();
-        if (!matters(ns, span_ns_) || ns < kernel_ns_ / 4) return;
-        if (kernels.size() > 1 && kernels[1].name != top.name &&
-            ns - ns / 3 < kernels[1].total_ns.or_zero())
-            return;
+        if (!matters(ns, span_ns_)) return;
 
         const maybe<occupancy_estimate>& occupancy = top.shapes.front().occupancy;
         text remark =
@@ -168,8 +182,8 @@ private:
         if (kernels.size() == 1 && remark.empty())
             return;  // that the only kernel dominates is no news
         add("dominant_kernel", ns, "{} takes {} of kernel time{}{}.",
-            {short_names(memory_, kernels, 48).of(top.name), units_.share(ns, kernel_ns_),
-             remark.empty() ? "" : "; ", remark});
+            {short_names(memory_, leading_kernels(kernels), 48).of(top.name),
+             units_.share(ns, kernel_ns_), remark.empty() ? "" : "; ", remark});
     }
 
     GPUSCOPE_COLD void find_pageable_copies() {
@@ -265,6 +279,74 @@ private:
             {*worst->allocation_count, where(*worst), units_.duration(worst->allocation_ns)});
     }
 
+    GPUSCOPE_COLD void find_slow_calls() {
+        const slow_calls slow = find_slowest_calls(memory_, report_.scopes);
+        if (!slow.scope) return;
+        const scope_row& scope = *slow.scope;
+        add("slow_calls", slow.excess_ns,
+            slow.count == 1 ? "{} of {} calls of {}{} took {}, against a median of {}. That stall "
+                              "is {} of the scope's time."
+                            : "{} of {} calls of {}{} took up to {}, against a median of {}. Those "
+                              "stalls are {} of the scope's time.",
+            {slow.count, slow.finished, units_.path_within(scope.path, 60),
+             units_.location(scope.file, scope.line), units_.duration(scope.max_ns),
+             units_.duration(scope.p50_ns), units_.share(slow.excess_ns, scope.host_ns)});
+    }
+
+    /// The time in which the device worked, as far as its telemetry covers it.
+    static i64 watched_work_ns(const device_row& device) {
+        const i64 covered_ns = device.telemetry->covered_ns;
+        return smaller(device.busy_ns.value_or(covered_ns), covered_ns);
+    }
+
+    GPUSCOPE_COLD void find_throttling() {
+        const device_row* worst = nullptr;
+        i64 worst_ns = 0;
+        for (const device_row& device : report_.devices) {
+            if (!device.telemetry) continue;
+            const throttled_time time = device.telemetry->throttled_ns.or_zero();
+            const i64 ns = larger(time.power.or_zero(), time.thermal.or_zero());
+            if (ns <= worst_ns || !matters(ns, watched_work_ns(device)) ||
+                ns < device.telemetry->covered_ns / 50)
+                continue;
+            worst = &device;
+            worst_ns = ns;
+        }
+        if (!worst) return;
+        const device_telemetry& read = *worst->telemetry;
+        const bool by_power = read.throttled_ns->power.or_zero() >= worst_ns / 4;
+        const bool by_heat = read.throttled_ns->thermal.or_zero() >= worst_ns / 4;
+        add("throttled", worst_ns, "GPU {} was throttled by {}{}{} for {}, {} of the time.{} {}",
+            {worst->id,
+             !by_power ? text()
+             : read.power_limit_watts
+                 ? memory_.format("its power limit of {:.0f} W", {*read.power_limit_watts})
+                 : text("its power limit"),
+             by_power && by_heat ? " and " : "", by_heat ? "its thermal limit" : "",
+             units_.duration(worst_ns), units_.share(worst_ns, read.covered_ns),
+             read.mean_clock_mhz && read.rated_clock_mhz
+                 ? memory_.format(" Its clock averaged {:.0f} of {:.0f} MHz.",
+                                  {*read.mean_clock_mhz, *read.rated_clock_mhz})
+                 : text(),
+             by_heat ? "Check its cooling." : "Compare only with runs under the same limit."});
+    }
+
+    GPUSCOPE_COLD void find_shared_device() {
+        const device_row* worst = nullptr;
+        for (const device_row& device : report_.devices) {
+            if (device.telemetry && device.telemetry->other_processes.or_zero() &&
+                (!worst || watched_work_ns(device) > watched_work_ns(*worst)))
+                worst = &device;
+        }
+        if (!worst) return;
+        const i64 others = *worst->telemetry->other_processes;
+        add("shared_device", watched_work_ns(*worst),
+            "GPU {} was shared with {} other process{}. Kernel and idle times may include the "
+            "other "
+            "work, so measure on a GPU of your own.",
+            {worst->id, others, others == 1 ? "" : "es"});
+    }
+
     arena& memory_;
     units units_;
     const report_values& report_;
@@ -291,6 +373,7 @@ GPUSCOPE_COLD inline void analyse(arena& memory, report_values& report) {
         if (kernel->shapes.empty() || kernel->other || is_collective(kernel->name)) continue;
         kernel->verdict = limit_classifier(memory, device, kernel->shapes.front()).decide();
     }
+    judge_whole_devices(memory, report);
     report.findings = finding_search(memory, report).run();
 }
 

@@ -39,6 +39,9 @@ GPUSCOPE_COLD inline text describe_occupancy(arena& memory,
         {subject, estimate->percent});
 }
 
+constexpr const char* move_fewer_bytes =
+    "move fewer bytes: fuse kernels, reuse data or use narrower types";
+
 class limit_classifier {
 public:
     limit_classifier(arena& memory, const device_limits& device, const shape_row& shape)
@@ -64,8 +67,7 @@ public:
         note("occupancy {:.0f}%", counter("occupancy_percent"));
 
         if (dram.or_zero() >= saturated && dram.or_zero() >= compute) {
-            return conclude("memory_bound",
-                            "move fewer bytes: fuse kernels, reuse data or use narrower types");
+            return conclude("memory_bound", move_fewer_bytes);
         }
         if (compute >= saturated) {
             return conclude("compute_bound",
@@ -142,6 +144,12 @@ GPUSCOPE_COLD inline text describe_limit(text limit) {
            : limit == "latency_bound" ? "latency-bound"
            : limit == "too_small"     ? "too small to fill the GPU"
                                       : "limited by something unclear";
+}
+
+/// As "memory-bound (memory at 80% of peak)".
+GPUSCOPE_COLD inline text describe_verdict(arena& memory, const verdict& judged) {
+    return memory.format("{} ({})",
+                         {describe_limit(judged.limit), memory.join(judged.evidence, ", ")});
 }
 
 GPUSCOPE_END_DETAIL
