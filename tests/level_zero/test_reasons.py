@@ -202,7 +202,7 @@ class Doctor(intel.Case):
 
     def test_no_access(self) -> None:
         found, result = self.examine(NO_GPU, {"/dev/dri/renderD128.denied": ""})
-        self.assertEqual((result.code, *found.values()), (1, *[["level_zero.no_access"]] * 4))
+        self.assertEqual((result.code, *found.values()), (1, *[["level_zero.no_access"]] * 5))
 
 
 if __name__ == "__main__":
