@@ -53,11 +53,14 @@ def scopes() -> None:
         show("Scope off / NVTX3 push and pop, no tool", off["literal"], off["nvtx"], "ns", 0.6)
     else:
         skip("Scope off", "the CUDA toolkit")
-    show("Scope on / unit", on["literal"], on["unit"], "ns", 1.2)
-    show("  at depth 20", on["deep"], on["unit"], "ns", 1.2)
-    show("  among 1,000 siblings", on["siblings"], on["unit"], "ns", 1.2)
-    show("  on two threads at once", on["beside"], on["unit_beside"], "ns", 1.2)
+    show("Scope on, with percentiles / unit", on["literal"], on["unit"], "ns", 1.3)
+    show("  at depth 20", on["deep"], on["unit"], "ns", 1.3)
+    show("  among 1,000 siblings", on["siblings"], on["unit"], "ns", 1.3)
+    show("  on two threads at once", on["beside"], on["unit_beside"], "ns", 1.3)
     show("  with a run-time name of 20 characters", on["named"], on["unit"], "ns", 1.6)
+    show("  with a new number in each name", on["numbered"], on["unit"], "ns", None)
+    show("  as an async_scope", on["async"], on["unit"], "ns", None)
+    show("Scope outside a window / unit", on["outside"], on["unit"], "ns", 0.3)
 
 
 def recorded_launches() -> str:

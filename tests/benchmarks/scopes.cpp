@@ -44,6 +44,16 @@ double among_siblings() {
            (40 * count);
 }
 
+/// Each name is new.
+double numbered() {
+    static char name[] = "request 00000000";
+    return ns_each([] {
+        for (char* digit = name + sizeof name - 2; ++*digit > '9'; --digit) *digit = '0';
+        const gpuscope::scope each{static_cast<const char*>(name)};
+        barrier();
+    });
+}
+
 /// The unit too, since two threads may share a core.
 void beside_another_thread(best_figures& best) {
     std::atomic<int> turns{0};
@@ -73,6 +83,14 @@ int main() {
                       const gpuscope::scope each{name};
                       barrier();
                   }));
+        best.keep("async", ns_each([] {
+                      const gpuscope::async_scope each{"literal"};
+                      barrier();
+                  }));
+        best.keep("numbered", numbered());
+        gpuscope::pause();
+        best.keep("outside", literal());
+        gpuscope::resume();
 #if defined(NVTX_VERSION)
         best.keep("nvtx", ns_each([] {
                       nvtxRangePushA("literal");

@@ -117,6 +117,11 @@ class Launches(intel.Case):
         self.assertEqual(result.report["memsets"][0]["total_ns"], 4800)
         self.assertEqual(result.report["peak_bytes"], 4_000_000)
 
+    def test_a_thread_without_scopes_works_for_the_one_with(self) -> None:
+        work = f"launch now a; {WAIT} launch recorded b; CommandListClose recorded; {EXECUTE}"
+        result = run(f"{SETUP} scope step {{ threads 1 {{ {work} }} }}")
+        self.assertEqual(result.scope("step", "(other threads)")["kernel_count"], 2)
+
     def test_devices_tiles_and_threads(self) -> None:
         work = f"""threads 3 {{ immediate now; event done; kernel a 8
             scope worker {{ repeat 4 {{ repeat 100 {{ launch now a }} {WAIT} }} }} }}"""

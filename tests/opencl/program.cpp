@@ -270,6 +270,16 @@ void endless(const setup& cl) {
     }
 }
 
+/// A worker with no scope of its own launches for the main thread.
+void helped(const setup& cl) {
+    cl_command_queue queue = cl.queue();
+    GPUSCOPE_SCOPE("step");
+    std::thread([&] {
+        for (int i = 0; i < 3; ++i) check(launch(queue, cl.scale));
+    }).join();
+    check(clFinish(queue));
+}
+
 /// One child does nothing, one opens scopes, and one tries GPU work.
 void fork_after_start(const setup& cl) {
     cl_command_queue queue = cl.queue();
@@ -292,6 +302,7 @@ int main(int argc, char** argv) {
         {"own_profiling", own_profiling},
         {"queue_properties", queue_properties},
         {"threads", threads},
+        {"helped", helped},
         {"cancelled", cancelled},
         {"endless", endless},
         {"service", service},

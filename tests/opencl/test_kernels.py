@@ -39,6 +39,11 @@ class OpenCl(unittest.TestCase):
             allocate["peak_bytes"], (3 * 16384, 4 * 16384) if frees_late else (3 * 16384,)
         )
 
+    def test_a_thread_without_scopes_works_for_the_one_with(self) -> None:
+        self.assertEqual(
+            run([SHARED, "helped"]).scope("step", "(other threads)")["kernel_count"], 3
+        )
+
     def test_the_program_sees_the_queues_it_asked_for(self) -> None:
         result = run_unharmed([SHARED, "queue_properties"])
         self.assertEqual(result.stdout.count("profiling -7"), 4)

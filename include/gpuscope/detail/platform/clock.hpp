@@ -21,6 +21,9 @@ public:
 
     u64 now() const { return use_cycles_ ? read_cycle_counter() : static_cast<u64>(steady_ns()); }
 
+    /// Whether `now` is `read_cycle_counter`.
+    bool counts_cycles() const { return use_cycles_; }
+
     u64 first_tick() const { return start_.ticks; }
     i64 age_ns() const { return steady_ns() - start_.ns; }
 

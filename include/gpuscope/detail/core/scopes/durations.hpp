@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cstring>
 
-#include "../../platform/owned_counter.hpp"
 #include "../totals/histogram.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -12,16 +11,32 @@ GPUSCOPE_BEGIN_DETAIL
 /// The leading bits of a duration as a double are its bucket: the exponent, and five more.
 class call_durations {
 public:
-    /// False if it must be given to `add_with_memory`.
-    GPUSCOPE_ALWAYS_INLINE bool add(i64 ticks) {
-        if (GPUSCOPE_UNLIKELY(ticks > longest_.load(std::memory_order_relaxed)))
-            longest_.store(ticks, std::memory_order_relaxed);
+    /// False if it must be given to `add`.
+    GPUSCOPE_ALWAYS_INLINE bool add_quickly(i64 ticks) {
         const u64 bucket = bucket_of(ticks);
         const u64 number = bucket / buckets_per_octave;
-        octave* const recent = recent_[number % 2];
-        if (GPUSCOPE_UNLIKELY(!recent || recent->number != number)) return add_elsewhere(ticks);
-        recent->counts[bucket % buckets_per_octave].add(1);
+        if (GPUSCOPE_UNLIKELY(ticks > longest_.load(std::memory_order_relaxed) ||
+                              recent_numbers_[number % recent_count] != number))
+            return false;
+        recent_[number % recent_count]->add(bucket % buckets_per_octave);
         return true;
+    }
+
+    /// False if it must be given to `add_with_memory`.
+    GPUSCOPE_NOINLINE bool add(i64 ticks) {
+        if (ticks > longest_.load(std::memory_order_relaxed))
+            longest_.store(ticks, std::memory_order_relaxed);
+        const u64 bucket = bucket_of(ticks);
+        for (octave* at = octaves_.load(std::memory_order_relaxed); at; at = at->next) {
+            if (at->number != bucket / buckets_per_octave) continue;
+            recent_[at->number % recent_count] = at;
+            std::atomic_signal_fence(std::memory_order_seq_cst);
+            recent_numbers_[at->number % recent_count] = static_cast<std::uint16_t>(at->number);
+            at->add(bucket % buckets_per_octave);
+            return true;
+        }
+        i64 vacant = none;
+        return first_.compare_exchange_strong(vacant, ticks);
     }
 
     GPUSCOPE_COLD void add_with_memory(arena& memory, i64 ticks) {
@@ -29,14 +44,17 @@ public:
         added.number = bucket_of(ticks) / buckets_per_octave;
         added.next = octaves_.load(std::memory_order_relaxed);
         octaves_.store(&added, std::memory_order_release);
-        add_elsewhere(ticks);
+        add(ticks);
     }
 
     GPUSCOPE_COLD void clear() {
         longest_.store(0, std::memory_order_relaxed);
         first_.store(none, std::memory_order_relaxed);
         for (octave* at = octaves_.load(std::memory_order_relaxed); at; at = at->next) {
-            for (owned_counter<i64>& count : at->counts) count.clear();
+            for (u32 i = 0; i < buckets_per_octave; ++i) {
+                at->low[i].store(0, std::memory_order_relaxed);
+                at->earlier[i].store(0, std::memory_order_relaxed);
+            }
         }
     }
 
@@ -48,7 +66,7 @@ public:
             sum.add(memory, static_cast<i64>(static_cast<double>(first) * ns_per_tick));
         for (const octave* at = octaves_.load(std::memory_order_acquire); at; at = at->next) {
             for (u64 i = 0; i < buckets_per_octave; ++i) {
-                const i64 count = at->counts[i].read();
+                const i64 count = at->count(i);
                 if (!count) continue;
                 const u64 bits = (2 * (at->number * buckets_per_octave + i) + 1) << (low_bits - 1);
                 double middle = 0;
@@ -62,12 +80,33 @@ public:
 
 private:
     static constexpr u32 low_bits = 47;
+    static constexpr u32 recent_count = 4;
     static constexpr i64 none = -1;
 
+    /// A call touches only the low bits of its count, which keeps many scopes within the cache.
     struct octave {
         u64 number;
         octave* next;
-        owned_counter<i64> counts[buckets_per_octave];
+        std::atomic<std::uint16_t> low[buckets_per_octave];
+        /// The whole count, a few thousand calls ago at most.
+        std::atomic<i64> earlier[buckets_per_octave];
+
+        GPUSCOPE_ALWAYS_INLINE void add(u64 i) {
+            const auto bits =
+                static_cast<std::uint16_t>(low[i].load(std::memory_order_relaxed) + 1);
+            low[i].store(bits, std::memory_order_release);
+            if (GPUSCOPE_UNLIKELY(bits % 4096 == 0))
+                earlier[i].store(completed(earlier[i], bits), std::memory_order_release);
+        }
+
+        i64 count(u64 i) const {
+            const i64 whole = earlier[i];
+            return completed(whole, low[i]);
+        }
+
+        static i64 completed(i64 earlier, std::uint16_t bits) {
+            return earlier + static_cast<std::uint16_t>(bits - earlier);
+        }
     };
 
     static u64 bucket_of(i64 ticks) {
@@ -77,21 +116,10 @@ private:
         return bits >> low_bits;
     }
 
-    GPUSCOPE_NOINLINE bool add_elsewhere(i64 ticks) {
-        const u64 bucket = bucket_of(ticks);
-        for (octave* at = octaves_.load(std::memory_order_relaxed); at; at = at->next) {
-            if (at->number != bucket / buckets_per_octave) continue;
-            recent_[at->number % 2] = at;
-            at->counts[bucket % buckets_per_octave].add(1);
-            return true;
-        }
-        i64 vacant = none;
-        return first_.compare_exchange_strong(vacant, ticks);
-    }
-
     std::atomic<i64> longest_{0};
-    /// Two, since durations often straddle a power of two.
-    octave* recent_[2] = {};
+    /// Neighbouring octaves have different places here. No octave has the number 0xffff.
+    std::uint16_t recent_numbers_[recent_count] = {0xffff, 0xffff, 0xffff, 0xffff};
+    octave* recent_[recent_count] = {};
     std::atomic<octave*> octaves_{nullptr};
     /// Spares a scope that is entered once the memory of an octave.
     std::atomic<i64> first_{none};

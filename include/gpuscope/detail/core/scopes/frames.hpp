@@ -17,14 +17,14 @@ class thread_scopes;
 
 struct scope_frame {
     /// Flags in `phase`. Either makes it differ from the clock's, so the call ends the slow way.
-    static constexpr u64 has_listener = 2, is_untimed = 4;
+    static constexpr u64 opened_slowly = 2, is_untimed = 4;
 
     /// Null once closed. Scopes may close in any order, so closed frames leave the stack lazily.
     std::atomic<scope_node*> node{nullptr};
     std::atomic<u64> phase{0}, start{0};
     std::atomic<u32> resets{0};
     std::uint8_t options = 0;
-    // These three are only set in a frame that has a listener.
+    // These three are only set in a frame that was opened slowly.
     bool is_watched = false;
     /// Its place on the stack of an NVTX tool, from 1. Else it may have a range of that tool.
     std::uint8_t tool_depth = 0;
@@ -99,12 +99,18 @@ public:
         } while (GPUSCOPE_UNLIKELY(frame.node.load(std::memory_order_relaxed) != &node));
     }
 
-    /// For the owner.
-    GPUSCOPE_ALWAYS_INLINE void close(scope_frame& frame) {
+    /// For the owner, and its top frame.
+    GPUSCOPE_ALWAYS_INLINE void pop(scope_frame& frame) {
         order_for_handlers();
         frame.node.store(nullptr, std::memory_order_relaxed);
-        order_for_handlers();
-        if (GPUSCOPE_LIKELY(top() == &frame)) set_top(frame.below.load(std::memory_order_relaxed));
+        set_top(frame.below.load(std::memory_order_relaxed));
+    }
+
+    /// For the owner.
+    void close(scope_frame& frame, bool is_detached) {
+        if (top() == &frame) return pop(frame);
+        if (is_detached) add_spare(frame, true);
+        frame.node.store(nullptr, std::memory_order_release);
     }
 
     /// Null until `make_room`.
@@ -141,11 +147,11 @@ public:
 private:
     void set_top(scope_frame* frame) { top_.store(frame, std::memory_order_release); }
 
-    GPUSCOPE_COLD void add_spare(scope_frame& frame, bool is_detached) {
+    GPUSCOPE_NOINLINE void add_spare(scope_frame& frame, bool is_detached) {
         scope_frame*& first = is_detached ? spare_detached_ : top()->above;
         frame.above = first;
-        frame.below = top();
-        if (first) first->below = &frame;
+        frame.below.store(top(), std::memory_order_release);
+        if (first) first->below.store(&frame, std::memory_order_release);
         order_for_handlers();
         first = &frame;
     }

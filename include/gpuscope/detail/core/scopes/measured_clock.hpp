@@ -36,7 +36,8 @@ struct measured_call {
 
 class measured_clock {
 public:
-    u64 phase() const { return phase_.load(std::memory_order_relaxed); }
+    /// It differs after each pause, resume and reset.
+    u64 phase() const { return phase_.load(std::memory_order_acquire); }
     u32 resets() const { return resets_.load(std::memory_order_acquire); }
     bool is_stopped() const { return (phase() & clock_reading::stopped) != 0; }
     /// Unlike `is_stopped`, false after `freeze` alone.
@@ -66,13 +67,11 @@ public:
         const bool pauses = made == change::freeze ? is_paused() : made == change::pause;
         const clock_reading now = read(clock);
         if ((pauses || frozen_) && !now.is_stopped()) {
-            // Even the briefest window moves the clock on, so that its calls count.
-            stands_at_ = larger(now.measured_ticks(), stands_at_ + 1);
             stopped_at_ = now.ticks;
-            phase_ = stands_at_ << clock_reading::flag_bits | clock_reading::stopped;
+            stand_at(now.measured_ticks());
         } else if (!pauses && !frozen_ && now.is_stopped()) {
             stopped_at_ = 0;
-            phase_ = os::ticks_between(stands_at_, now.ticks) << clock_reading::flag_bits;
+            leave_out(os::ticks_between(stands_at_, now.ticks));
         }
         paused_ = pauses;
         return stopped_at_;
@@ -80,19 +79,33 @@ public:
 
     GPUSCOPE_COLD void reset(const os::tick_clock& clock) {
         const os::lock held(mutex);
-        reset_at_ = stands_at_ = larger(read(clock).measured_ticks(), stands_at_);
+        const clock_reading now = read(clock);
+        if (!now.is_stopped()) stands_at_ = larger(now.measured_ticks(), stands_at_);
+        reset_at_ = stands_at_ + now.is_stopped();
         ++resets_;
+        now.is_stopped() ? stand_at(0) : leave_out(0);
     }
 
     /// Held only for the moment of a change.
     os::mutex mutex;
 
 private:
+    // Both go on by at least a tick, so that no phase comes twice and the briefest window counts.
+    void stand_at(u64 ticks) {
+        stands_at_ = larger(ticks, stands_at_ + 1);
+        phase_ = stands_at_ << clock_reading::flag_bits | clock_reading::stopped;
+    }
+    void leave_out(u64 ticks) {
+        left_out_ = larger(ticks, left_out_ + 1);
+        phase_ = left_out_ << clock_reading::flag_bits;
+    }
+
     std::atomic<u64> phase_{0};
     std::atomic<u32> resets_{0};
     std::atomic<bool> paused_{false};
     std::atomic<u64> reset_at_{0};
     u64 stands_at_ = 0;
+    u64 left_out_ = 0;
     u64 stopped_at_ = 0;
     bool frozen_ = false;
 };

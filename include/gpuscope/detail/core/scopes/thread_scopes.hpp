@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "../../abi/runtime_table.hpp"
+#include "../../platform/owned_counter.hpp"
 #include "durations.hpp"
 #include "frames.hpp"
 #include "history.hpp"
@@ -14,13 +15,15 @@ GPUSCOPE_BEGIN_DETAIL
 
 /// One thread's counters for the scope with `name` that is opened in `parent`.
 struct scope_node {
+    static constexpr u64 no_phase = ~u64{0};
+
     const scope_path* parent = nullptr;
     const scope_name* name = nullptr;
     scope_path* path = nullptr;
+    /// While this is the clock's phase, a call needs nothing but counting.
+    u64 quick_phase = no_phase;
     /// The counters are void unless this is the clock's number of resets.
     std::atomic<u32> resets{0};
-    /// A trace, a watcher or an NVTX tool is told of its calls.
-    bool has_listener = false;
     bool is_watched = false;
     owned_counter<i64> calls, ticks;
     call_durations durations;
@@ -71,17 +74,20 @@ public:
 
     GPUSCOPE_ALWAYS_INLINE scope_node* find(const scope_path* parent, text name) const {
         const u64 hash = hash_bytes(name.data(), name.size());
-        return find(parent, hash, [&](const scope_name& known) {
-            return known.hash == hash && known.value == name;
+        return find(parent, hash, [&](const scope_name& known) GPUSCOPE_INLINE_LAMBDA {
+            return known.hash == hash && is_same_but_for_collision(known.value, name);
         });
     }
 
-    /// For a name that is not known as it stands: its operator's node, or its folded family's.
-    GPUSCOPE_NOINLINE scope_node* find_folded(const scope_path* parent, text name,
-                                              bool is_stripped) const {
-        if (scope_node* const node = is_stripped ? find(parent, name) : nullptr) return node;
+    GPUSCOPE_NOINLINE scope_node* find_known(const scope_path* parent, text name) const {
+        return find(parent, name);
+    }
+
+    /// The node of the name's family, if that has folded.
+    GPUSCOPE_NOINLINE scope_node* find_folded(const scope_path* parent, text name) const {
         const name_pattern pattern(name);
-        scope_node* const node = pattern.has_number() ? find(parent, pattern.value()) : nullptr;
+        scope_node* const node =
+            pattern.has_number() ? find_known(parent, pattern.value()) : nullptr;
         return node && node->path->numbered ? node : nullptr;
     }
 
@@ -98,6 +104,8 @@ public:
     void adopt() {
         closed_count_ = taker_count_ = 0;
         tool_depth = 0;
+        for (scope_node* node = root_.next; node && works_for_caller; node = node->next)
+            node->quick_phase = scope_node::no_phase;
         id = os::thread_id();
     }
 
@@ -118,9 +126,12 @@ public:
         return GPUSCOPE_UNLIKELY(taker_count_) ? taker_in(innermost) : innermost;
     }
 
-    /// A scope has closed. A short one's idle time goes to its parent.
+    /// A short scope's idle time goes to its parent.
+    bool is_short(u64 ticks) const { return ticks < least_span_; }
+
+    /// A scope has closed.
     GPUSCOPE_ALWAYS_INLINE void note_span(scope_path* path, i64 ticks, u64 end) {
-        if (GPUSCOPE_UNLIKELY(static_cast<u64>(ticks) >= least_span_))
+        if (!is_short(static_cast<u64>(ticks)))
             remember({path, end - static_cast<u64>(ticks), end});
     }
 
@@ -224,8 +235,19 @@ private:
         }
     }
 
+    /// For names with one hash, which holds all of a short name. A call of memcmp would cost more
+    /// than the comparison.
+    GPUSCOPE_ALWAYS_INLINE static bool is_same_but_for_collision(text a, text b) {
+        constexpr size_t word = sizeof(u64);
+        if (a.size() != b.size()) return false;
+        for (size_t at = 0; at + word < a.size(); at += word) {
+            if (std::memcmp(a.data() + at, b.data() + at, word) != 0) return false;
+        }
+        return true;  // the last word goes into the hash one to one
+    }
+
     static u64 slot_of(const scope_path* parent, u64 name_hash) {
-        return mix(key_of(parent)) ^ name_hash;
+        return key_of(parent) / alignof(scope_path) ^ name_hash;
     }
 
     GPUSCOPE_COLD void insert(scope_node& node) {

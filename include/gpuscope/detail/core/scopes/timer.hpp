@@ -82,43 +82,46 @@ public:
         overlapped_ = nullptr;
     }
 
+    // These call nothing but as their last step, which spares them saving registers.
+
     GPUSCOPE_ALWAYS_INLINE scope_frame* enter(abi::scope_site& site) noexcept {
         thread_scopes* const thread = this_thread.scopes;
         const auto* const name = static_cast<const scope_name*>(load_acquire(site.interned));
         if (GPUSCOPE_LIKELY(thread && name)) {
-            scope_node* const node = thread->find(parent_on(*thread), *name);
-            if (GPUSCOPE_LIKELY(node)) return open(*thread, *node, name->value, 0);
+            scope_node* const node = thread->find(thread->frames.innermost().path, *name);
+            if (scope_frame* const frame = open_quickly(*thread, node, 0)) return frame;
         }
-        return enter_unknown(site, nullptr, abi::scope_options::exact_name);
+        return enter_slowly(site, nullptr, abi::scope_options::exact_name);
     }
 
     GPUSCOPE_ALWAYS_INLINE scope_frame* enter(text name, scope_path* parent, const char* file,
                                               int line, unsigned options = 0) noexcept {
-        if (options & abi::scope_options::borrowed) return parent ? borrow(*parent) : nullptr;
-        if (thread_scopes* const thread = this_thread.scopes) {
-            const scope_path* const innermost = parent_on(*thread);
+        constexpr unsigned unusual = abi::scope_options::detached | abi::scope_options::borrowed;
+        thread_scopes* const thread = this_thread.scopes;
+        if (GPUSCOPE_LIKELY(thread && !(options & unusual))) {
+            const scope_path* const innermost = thread->frames.innermost().path;
             scope_node* const node = thread->find(parent ? parent : innermost, name);
-            if (GPUSCOPE_LIKELY(node)) return open(*thread, *node, name, options);
+            if (scope_frame* const frame = open_quickly(*thread, node, options)) return frame;
         }
         abi::scope_site site{name.data(), name.size(), file, line, nullptr};
-        return enter_unknown(site, parent, options);
+        return enter_slowly(site, parent, options);
     }
 
     GPUSCOPE_ALWAYS_INLINE void leave(scope_frame& frame) noexcept {
         thread_scopes* const thread = this_thread.scopes;
-        const clock_reading began = frame.began();
+        const u64 phase = measured_.phase();
         scope_node* const node = frame.node.load(std::memory_order_relaxed);
-        if (GPUSCOPE_UNLIKELY(frame.owner != thread || thread->frames.top() != &frame || !node ||
-                              began.phase != measured_.phase() ||
-                              began.resets != measured_.resets()))
+        if (GPUSCOPE_UNLIKELY(!thread || thread->frames.top() != &frame || !node ||
+                              frame.phase.load(std::memory_order_relaxed) != phase))
             return leave_slowly(frame);
-        if (began.is_stopped()) return thread->frames.close(frame);
-        const u64 now = clock_.now();
-        const auto ticks = static_cast<i64>(os::ticks_between(began.ticks, now));
-        thread->frames.close(frame);
-        node->ticks.add(ticks);
-        if (GPUSCOPE_UNLIKELY(!node->durations.add(ticks))) add_new_duration(*node, ticks);
-        thread->note_span(node->path, ticks, now);
+        if (phase & clock_reading::stopped) return thread->frames.pop(frame);
+        const u64 now = os::read_cycle_counter();
+        const u64 ticks = now - frame.start.load(std::memory_order_relaxed);
+        thread->frames.pop(frame);
+        if (GPUSCOPE_UNLIKELY(!thread->is_short(ticks) ||
+                              !node->durations.add_quickly(static_cast<i64>(ticks))))
+            return add_uncommon_call(*node, static_cast<i64>(ticks), now);
+        node->ticks.add(static_cast<i64>(ticks));
     }
 
     /// The calling thread's innermost scope.
@@ -246,27 +249,35 @@ private:
     // Opening.
 
     /// Where a new scope of that thread nests.
-    GPUSCOPE_ALWAYS_INLINE scope_path* parent_on(thread_scopes& thread) {
+    scope_path* parent_on(thread_scopes& thread) {
         scope_path* const innermost = thread.frames.innermost().path;
         const bool may_infer = thread.works_for_caller.load(std::memory_order_relaxed);
         return GPUSCOPE_UNLIKELY(may_infer && !innermost->depth && !inside_gpuscope) ? &infer_path()
                                                                                      : innermost;
     }
 
-    GPUSCOPE_ALWAYS_INLINE scope_frame* open(thread_scopes& thread, scope_node& node,
-                                             const text& name, unsigned options) {
+    /// Null if it must be opened slowly.
+    GPUSCOPE_ALWAYS_INLINE scope_frame* open_quickly(thread_scopes& thread, scope_node* node,
+                                                     unsigned options) {
         scope_frame* const frame = thread.frames.top()->above;
-        if (GPUSCOPE_UNLIKELY(!frame || node.has_listener ||
-                              options & abi::scope_options::detached))
-            return open_slowly(thread, node, name, options);
-        clock_reading now{measured_.phase(), measured_.resets(), 0};
-        if (!now.is_stopped()) {
-            node.follow_resets(now.resets);
-            node.calls.add(1);
-            now.ticks = clock_.now();
+        const u64 phase = measured_.phase();
+        if (GPUSCOPE_UNLIKELY(!node || !frame || node->quick_phase != phase)) return nullptr;
+        u64 ticks = 0;
+        if (!(phase & clock_reading::stopped)) {
+            node->calls.add(1);
+            ticks = os::read_cycle_counter();
         }
-        thread.frames.push(*frame, node, now, options);
+        const u32 resets = node->resets.load(std::memory_order_relaxed);
+        thread.frames.push(*frame, *node, {phase, resets, ticks}, options);
         return frame;
+    }
+
+    /// Not if anyone must hear of its calls, or if its parent must be inferred each time.
+    bool may_open_quickly(const thread_scopes& thread, const scope_node& node,
+                          clock_reading now) const {
+        return !node.is_watched && !trace_ && !tool_.is_named() &&
+               (now.is_stopped() || clock_.counts_cycles()) &&
+               (node.parent->depth || !thread.works_for_caller);
     }
 
     GPUSCOPE_NOINLINE scope_frame* open_slowly(thread_scopes& thread, scope_node& node, text name,
@@ -283,11 +294,11 @@ private:
             return frame;
         }
         clock_reading now = measured_.read(clock_);
-        if (is_timed && !now.is_stopped()) {
-            node.follow_resets(now.resets);
-            node.calls.add(1);
-        }
-        now.phase |= is_timed ? scope_frame::has_listener : scope_frame::is_untimed;
+        node.follow_resets(now.resets);
+        if (is_timed && !now.is_stopped()) node.calls.add(1);
+        order_for_handlers();
+        if (may_open_quickly(thread, node, now)) node.quick_phase = now.phase;
+        now.phase |= is_timed ? scope_frame::opened_slowly : scope_frame::is_untimed;
         is_detached ? frame->fill(node, now, options)
                     : thread.frames.push(*frame, node, now, options);
         if (options & abi::scope_options::takes_work) thread.add_taker(*frame);
@@ -306,41 +317,50 @@ private:
         return frame;
     }
 
-    /// For a name that this thread has not seen in that place.
-    GPUSCOPE_NOINLINE scope_frame* enter_unknown(abi::scope_site& site, scope_path* parent,
-                                                 unsigned options) noexcept {
-        const text given(site.name, site.name_size);
-        const bool is_exact = (options & abi::scope_options::exact_name) != 0;
-        const text name = is_exact ? given : without_operator_ids(given);
-        const bool may_fold = !is_exact && !(watcher_.on_begin && name == watcher_.name);
+    GPUSCOPE_NOINLINE scope_frame* enter_slowly(abi::scope_site& site, scope_path* parent,
+                                                unsigned options) noexcept {
+        if (options & abi::scope_options::borrowed) return parent ? borrow(*parent) : nullptr;
         const bool is_first = !this_thread.scopes;
         if (is_first && !adopt_thread()) return nullptr;
         thread_scopes& thread = *this_thread.scopes;
         scope_path* const innermost = parent_on(thread);
-        scope_node* node = nullptr;
         if (!parent && innermost->other && !(options & abi::scope_options::detached)) {
-            node = &thread.frames.innermost();  // its time is running already
-            node->follow_resets(measured_.resets());
-            node->calls.add(measured_.is_stopped() ? 0 : 1);
+            scope_node& around = thread.frames.innermost();  // its time is running already
+            around.follow_resets(measured_.resets());
+            around.calls.add(measured_.is_stopped() ? 0 : 1);
             return nullptr;
         }
-        if (!parent) parent = innermost;
-        if (!is_exact) node = thread.find_folded(parent, name, name.size() < given.size());
-        if (!node || (!may_fold && node->path->numbered))
-            node = add_node(site, *parent, name, may_fold);
-        scope_frame* const frame = node ? open(thread, *node, given, options) : nullptr;
+        scope_node* const node = node_named(site, parent ? *parent : *innermost, options);
+        scope_frame* frame =
+            open_quickly(thread, options & abi::scope_options::detached ? nullptr : node, options);
+        if (node && !frame)
+            frame = open_slowly(thread, *node, {site.name, site.name_size}, options);
         if (is_first) guarded(on_first_scope_);
         return frame;
     }
 
-    GPUSCOPE_COLD scope_node* add_node(abi::scope_site& site, scope_path& parent, text name,
+    /// Takes the lock only for a name that this thread has not seen there, in any of its forms.
+    scope_node* node_named(abi::scope_site& site, scope_path& parent, unsigned options) {
+        const thread_scopes& thread = *this_thread.scopes;
+        const text given(site.name, site.name_size);
+        const bool is_exact = (options & abi::scope_options::exact_name) != 0;
+        const text name = is_exact ? given : without_operator_ids(given);
+        const bool may_fold = !is_exact && !(watcher_.on_begin && name == watcher_.name);
+        scope_node* node = thread.find_known(&parent, name);
+        if (!node && may_fold) node = thread.find_folded(&parent, name);
+        if (!node) node = add_node(site, parent, name, may_fold);
+        if (node && is_exact && !node->path->other)
+            store_release<const void*>(site.interned, node->name);
+        return node;
+    }
+
+    GPUSCOPE_COLD scope_node* add_node(const abi::scope_site& site, scope_path& parent, text name,
                                        bool may_fold) noexcept {
         scope_node* node = nullptr;
         if (!may_allocate()) return node;
         guarded([&] {
             const os::lock held(mutex_);
             scope_path& path = paths_.place(parent, name, may_fold, site.file, site.line);
-            if (!path.other) store_release<const void*>(site.interned, path.name);
             if (trace_) trace_->wanted.passes(path);  // the first answer takes memory
             node = this_thread.scopes->find(&parent, *path.name);
             if (!node) node = &add_node(parent, *path.name, path);
@@ -356,7 +376,6 @@ private:
         node.path = &path;
         node.is_watched = watcher_.on_begin && &name != &itself_ &&
                           (name.value == watcher_.name || path.kind.load()->value == watcher_.name);
-        node.has_listener = node.is_watched || trace_ || tool_.is_named();
         return this_thread.scopes->add(node);
     }
 
@@ -397,11 +416,12 @@ private:
         const clock_reading began = frame.began();
         const bool is_timed = !frame.has(scope_frame::is_untimed);
         const bool is_stacked = (frame.options & abi::scope_options::detached) == 0;
-        const bool has_listener = frame.has(scope_frame::has_listener);
-        const bool is_watched = has_listener && frame.is_watched;
-        const u64 tool_range = has_listener ? frame.tool_range : 0;
+        const bool opened_slowly = frame.has(scope_frame::opened_slowly);
+        const bool is_watched = opened_slowly && frame.is_watched;
+        const u64 tool_range = opened_slowly ? frame.tool_range : 0;
         if (is_timed && is_stacked) check_order(frame, path, is_own);
-        is_own ? owner.frames.close(frame) : frame.node.store(nullptr, std::memory_order_release);
+        is_own ? owner.frames.close(frame, !is_stacked)
+               : frame.node.store(nullptr, std::memory_order_release);
 
         const measured_call call = measured_.measure(began, now);
         if (is_own && is_stacked) owner.note_span(&path, call.ticks, now.ticks);
@@ -411,8 +431,7 @@ private:
             node->follow_resets(now.resets);
             node->calls.add(call.counts_late ? 1 : 0);
             node->ticks.add(call.ticks);
-            if (call.is_whole && !node->durations.add(call.ticks))
-                add_new_duration(*node, call.ticks);
+            if (call.is_whole) add_duration(*node, call.ticks);
         }
         if (trace_) trace_->add_scope({&path, began.ticks, now.ticks}, owner.id);
         if (may_call_tool()) guarded([&] { nvtx_tool::end(this_thread.scopes, tool_range); });
@@ -438,6 +457,19 @@ private:
         if (!is_taken_for_parent) return;
         if (!kind.overlaps) kind.overlaps = true;
         if (!overlapped_ && !(options & abi::scope_options::from_nvtx)) overlapped_ = &kind;
+    }
+
+    /// One that is long, or unlike the latest. `ticks` is negative if the counter stepped back.
+    GPUSCOPE_NOINLINE void add_uncommon_call(scope_node& node, i64 ticks, u64 now) noexcept {
+        ticks = larger<i64>(ticks, 0);
+        node.ticks.add(ticks);
+        add_duration(node, ticks);
+        this_thread.scopes->note_span(node.path, ticks, now);
+    }
+
+    GPUSCOPE_NOINLINE void add_duration(scope_node& node, i64 ticks) noexcept {
+        if (!node.durations.add_quickly(ticks) && !node.durations.add(ticks))
+            add_new_duration(node, ticks);
     }
 
     GPUSCOPE_COLD void add_new_duration(scope_node& node, i64 ticks) noexcept {
@@ -508,8 +540,8 @@ private:
                 thread->next = threads_;
                 threads_ = thread;
             }
-            thread->adopt();
             thread->works_for_caller = role() == thread_role::works_for_caller;
+            thread->adopt();
             thread->has_launched = this_thread.has_launched;
             thread->has_ended = false;
             this_thread.scopes = thread;
