@@ -179,6 +179,13 @@ void many_calls(arguments) {
     gpuscope::resume();
 }
 
+void never_ending(arguments) {
+    static std::deque<gpuscope::async_scope> leaked;
+    for (int i = 0; i < (1 << 20) + 1000; ++i) leaked.emplace_back("leaked");
+    GPUSCOPE_SCOPE("after");
+    gpuscope::finish();
+}
+
 void for_a_tool(arguments) {
     GPUSCOPE_SCOPE("outer");
     gpuscope::pause();
@@ -203,10 +210,10 @@ int main(int argc, char** argv) {
     const struct {
         const char* name;
         void (*run)(arguments);
-    } scenarios[] = {{"loops", loops},          {"names_after_reset", names_after_reset},
-                     {"requests", requests},    {"coroutines", coroutines},
-                     {"latency", latency},      {"many_calls", many_calls},
-                     {"for_a_tool", for_a_tool}};
+    } scenarios[] = {{"loops", loops},           {"names_after_reset", names_after_reset},
+                     {"requests", requests},     {"coroutines", coroutines},
+                     {"latency", latency},       {"many_calls", many_calls},
+                     {"for_a_tool", for_a_tool}, {"never_ending", never_ending}};
     for (const auto& each : scenarios) {
         if (argc > 1 && !std::strcmp(argv[1], each.name)) return each.run(argv + 2), 0;
     }

@@ -18,7 +18,7 @@ class Numbered(unittest.TestCase):
             "GET /user/{x}/cart": "GET /user/#/cart",
             "job 0x{x}": "job #",
             "job {id} conv2d": "job # conv2d",
-            "job{id}": "job#",
+            "run{id}": "run#",
             "job-{uuid}": "job-#",
         }.items():
             for count in (200, 5000):
@@ -50,6 +50,7 @@ class Numbered(unittest.TestCase):
     def test_a_few_steps_and_one_pass_through_the_layers_stay_apart(self) -> None:
         self.assertEqual(len(calls(run("loops", "step {n}", 5))), 2 + 5)
         self.assertEqual(len(calls(run("loops", "layer {n}", 126))), 2 + 126)
+        self.assertEqual(len(calls(run("loops", "batch_norm_{n}", 53))), 2 + 53)
 
     def test_large_steps_push_no_scope_out(self) -> None:
         result = run("loops", "step {n}", 40, "layer {n}", 80, "op {word}", 20)

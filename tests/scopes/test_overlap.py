@@ -38,6 +38,12 @@ class Overlap(unittest.TestCase):
         self.assert_exact(result, rows)
         self.assertLessEqual(max(len(row["path"]) for row in rows), 4)
 
+    @unittest.skipIf(harness.SANITIZED, "too slow under a sanitizer")
+    def test_those_past_the_limit_are_counted_in_a_note(self) -> None:
+        result = run("never_ending")
+        self.assertEqual(calls(result), {"leaked": 2**20, "after": 1})
+        self.assertIn("1000 scopes are not counted", result.text)
+
     def test_coroutines_are_exactly_right_with_async_scope(self) -> None:
         result = run("coroutines")
         if result.stdout:

@@ -100,10 +100,8 @@ private:
 
     /// One pass through a model's layers looks like counting, so it takes more names than a model
     /// has layers, unless they say what they count.
-    GPUSCOPE_COLD static bool has_enough_names(const name_family& family, const scope_name& kind) {
-        const text counted = "step Step iter Iter batch Batch epoch Epoch frame Frame req Req";
-        return family.name_count >= 128 ||
-               (family.name_count >= 20 && contains_one_of(kind.value, counted));
+    static bool has_enough_names(const name_family& family) {
+        return family.name_count >= (family.names_a_counter ? 20U : 128U);
     }
 
     bool is_counting(const void* family_or_pattern) const {
@@ -118,7 +116,7 @@ private:
         for (const scope_path* const path : paths) {
             changes |= path->depth > scope_tree::max_depth || path->kind.load()->overlaps;
             const name_family* const family = path->family;
-            if (!family || !has_enough_names(*family, *path->kind)) continue;
+            if (!family || !has_enough_names(*family)) continue;
             size_t* count = calls.find(key_of(family));
             if (!count) calls.set(key_of(family), count = &memory_.make<size_t>());
             // A path that was entered only in pauses has still had a call.

@@ -123,6 +123,10 @@ public:
 
     /// Gathers the frames that have closed, and doubles their number if those are few.
     GPUSCOPE_COLD void make_room(arena& memory, bool is_detached) {
+        if (refusals_left_) {
+            --refusals_left_;
+            return;
+        }
         size_t count = 0;
         size_t spare = is_detached ? 0 : close_gaps();
         for (const block* each = blocks(); each; each = each->next) {
@@ -134,7 +138,11 @@ public:
                 ++spare;
             }
         }
-        if (2 * spare > count || count >= max_frames) return;
+        if (2 * spare > count) return;
+        if (count >= max_frames) {
+            refusals_left_ = max_frames / 16;  // searching so many each time would stall the thread
+            return;
+        }
         auto& added = memory.make<block>();
         added = {memory.make_list<scope_frame>(larger<size_t>(count, 32)), is_detached, blocks()};
         for (size_t i = added.frames.size(); i-- > 0;) {
@@ -175,6 +183,7 @@ private:
     std::atomic<scope_frame*> top_{&bottom_};
     scope_frame* spare_detached_ = nullptr;
     std::atomic<const block*> blocks_{nullptr};
+    size_t refusals_left_ = 0;
     scope_frame bottom_;
 };
 

@@ -23,6 +23,18 @@ GPUSCOPE_NOINLINE inline text without_operator_ids(text name) {
     return name;
 }
 
+/// Whether a word in a pattern says that the number after it counts, as in "ProfilerStep#".
+GPUSCOPE_COLD inline bool names_a_counter(text pattern) {
+    for (size_t mark = 0; (mark = pattern.view().find('#', mark + 1)) != npos;) {
+        const text before = trim(slice(pattern, 0, mark), " _-=:");
+        text words = "step iter iteration batch epoch frame req request";
+        for (text word; !(word = next_field(words, " ")).empty();) {
+            if (equal_but_for_case(slice(before, before.size() - word.size()), word)) return true;
+        }
+    }
+    return false;
+}
+
 /// A name with `#` for each of its numbers, hexadecimal ids and UUIDs.
 class name_pattern {
 public:

@@ -34,6 +34,8 @@ struct name_family {
     /// New names no longer get a path of their own.
     std::atomic<bool> is_folded{false};
     bool has_gathered_ids = false;
+    /// Their words say that the numbers count, so it takes fewer of them to fold.
+    bool names_a_counter = false;
 };
 
 struct host_totals {
@@ -205,7 +207,6 @@ class scope_paths : public scope_tree {
 public:
     static constexpr size_t max_paths = 32768;
     static constexpr size_t max_name_bytes = size_t{4} << 20U;
-    static constexpr size_t max_family_size = 1024;
 
     /// Where a scope of that name goes that is opened in `innermost`.
     GPUSCOPE_COLD scope_path& place(scope_path& innermost, text name, bool may_fold,
@@ -323,12 +324,16 @@ private:
                                            text name) {
         const u64 key = mix(parent.shape + pattern.hash);
         name_family* family = families_.find(key);
-        if (!family && !is_full()) families_.set(key, family = &memory_.make<name_family>());
+        if (!family && !is_full()) {
+            families_.set(key, family = &memory_.make<name_family>());
+            family->names_a_counter = names_a_counter(pattern.value);
+        }
         if (!family) return family;
         const u64 member_key = mix(key + hash_bytes(name.data(), name.size()));
         if (!family->is_folded && !families_.find(member_key)) {
             families_.set(member_key, family);
-            family->is_folded = ++family->name_count > (is_crowded() ? 3 : max_family_size);
+            const size_t most_names = family->names_a_counter ? 128 : 1024;
+            family->is_folded = ++family->name_count > (is_crowded() ? 3 : most_names);
         }
         if (pattern.has_hex_id && family->name_count >= 64 && !family->has_gathered_ids)
             gather_ids(parent, pattern, *family);
