@@ -173,7 +173,9 @@ class Counters(unittest.TestCase):
         for call in calls:
             for nth in (1, 2) if "Range" in call or "Evaluate" in call else (1,):
                 with self.subTest(call, nth=nth):
-                    result = counted(WORK, f"fail={call}:7:{nth}")
+                    result = counted(
+                        f"{WORK}; device_reset; launch name=m times=3", f"fail={call}:7:{nth}"
+                    )
                     kernel = result.kernel("k")
                     self.assertEqual(
                         (kernel["count"], kernel["max_ns"], result.capability()["state"]),
@@ -188,6 +190,26 @@ class Counters(unittest.TestCase):
                     )
                     if nth == 2:
                         self.assertEqual(values(kernel)["memory_bytes"], 5)
+
+    def test_a_burst_of_samples_shares_one_session(self) -> None:
+        burst = ";".join(f"launch name=k{i} times=5 dram__bytes={i}" for i in (1, 2, 3))
+        for between, sessions in (
+            ("sync", 1),
+            ("sleep ms=1100", 2),
+            ("begin_capture stream=1; end_capture stream=1", 2),
+            ("gate stream=1; open_gates; sync", 2),
+        ):
+            with self.subTest(between):
+                script = f"{burst}; {between}; {WORK}; finish; quit"
+                result = run_cuda(script, "count_sessions", {"GPUSCOPE": "counters"}, compare=False)
+                self.assertEqual(result.stdout, "session opened\nsession closed\n" * sessions)
+                read = [values(result.kernel(f"k{i}"))["memory_bytes"] for i in (1, 2, 3)]
+                self.assertEqual((read, result.kernel("k2")["timed_count"]), ([1, 2, 3], 3))
+
+    def test_a_session_that_cannot_be_reused_costs_one_sample(self) -> None:
+        result = counted(f"{WORK}; launch name=m times=4 dram__bytes=7", "single_use")
+        samples = [result.kernel(name)["shapes"][0]["counters"][-1]["samples"] for name in "km"]
+        self.assertEqual((samples, result.capability("cuda.counters")["state"]), ([1, 2], "ok"))
 
     def test_a_sample_of_more_than_one_kernel_is_discarded(self) -> None:
         result = counted(WORK, "extra_range")

@@ -24,6 +24,7 @@ HARMLESS = {
     "cuptiUnsubscribe",
     "cuptiActivityDisable",
     "cuStreamSynchronize",
+    "cuCtxSetCurrent",
 }
 # The stand-in has only the newer form of the first, and the rest are tested with their reasons.
 ELSEWHERE = re.compile(r"cuDeviceGetUuid|cuInit|cuDeviceGetCount|cuptiGetDeviceId|cuGetExportTable")

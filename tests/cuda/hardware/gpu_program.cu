@@ -224,6 +224,14 @@ void streams() {
     CHECK(cudaDeviceSynchronize());
 }
 
+void between_samples() {
+    const std::vector<cudaStream_t> all{make_stream(), make_stream(), make_stream(), make_stream()};
+    repeat_in("sampled", 3, [] { spin<<<1, 1>>>(1000); });
+    GPUSCOPE_SCOPE("side by side");
+    for (cudaStream_t stream : all) spin<<<1, 1, 0, stream>>>(50 * millisecond);
+    CHECK(cudaDeviceSynchronize());
+}
+
 void threads() {
     GPUSCOPE_SCOPE("parent");
     std::vector<std::thread> workers;
@@ -440,6 +448,7 @@ int main(int argc, char** argv) {
         {"managed_memory", managed_memory},
         {"empty_graph", empty_graph},
         {"streams", streams},
+        {"between_samples", between_samples},
         {"threads", threads},
         {"graph", graph},
         {"copies", copies},

@@ -197,6 +197,12 @@ class Answers(unittest.TestCase):
             result.scope("stream")["estimated_memory_bytes"] / (12 << 30), 1, delta=0.1
         )
 
+    def test_kernels_between_samples_run_as_they_would(self) -> None:
+        result = self.with_counters("between_samples")
+        scope = result.scope("side by side")
+        self.assertAlmostEqual(scope["kernel_ns"], 200 * MS, delta=MS)
+        self.assertLess(scope["host_ns"], 70 * MS)
+
     def test_samples_are_not_taken_for_idle_time(self) -> None:
         result = self.with_counters("limits")
         (device,) = result.report["devices"]

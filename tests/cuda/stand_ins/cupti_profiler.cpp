@@ -2,6 +2,8 @@
 // Its own settings in STAND_IN:
 //
 //   chip=NAME           the metrics and passes of GA102, TU106 or GA10B, instead of GH100's
+//   count_sessions      prints a line as each is opened and closed
+//   single_use          a session gives no range after its first
 //   unreadable_availability   the host's side cannot read the image that the device's side gives
 #include <cupti_profiler_host.h>
 #include <cupti_profiler_target.h>
@@ -10,6 +12,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdio>
 #include <cstring>
 #include <limits>
 #include <map>
@@ -66,6 +69,7 @@ struct profiler_state {
     stage now = stage::disabled;
     std::vector<work> ranges;
     const std::uint8_t* data = nullptr;
+    int starts = 0;
 };
 
 profiler_state& profiler() {
@@ -96,11 +100,12 @@ bool stand_in::profiler_sees(const work& done) {
     if (done.kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL || profiler().now == stage::disabled)
         return false;
     if (done.name.find("nccl") != std::string::npos) breach("a collective ran under the profiler");
-    if (profiler().now == stage::started && !profiler().ranges.empty() && has("slow_profiler"))
+    if (profiler().now != stage::started) return false;
+    if (!profiler().ranges.empty() && has("slow_profiler"))
         breach("the profiler was left on, and makes every kernel wait");
     // An automatic range ends with a wait for the whole context.
     wait_for_context("a kernel under the profiler");
-    if (profiler().now == stage::started) profiler().ranges.push_back(done);
+    if (profiler().starts == 1 || !has("single_use")) profiler().ranges.push_back(done);
     if (has("extra_range")) profiler().ranges.push_back(done);
     return true;
 }
@@ -222,6 +227,8 @@ CUptiResult cuptiRangeProfilerEnable(CUpti_RangeProfiler_Enable_Params* params) 
     if (!params->ctx) breach("the range profiler needs a context");
     if (has("slow_profiler")) std::this_thread::sleep_for(std::chrono::milliseconds(300));
     advance(__func__, stage::disabled, stage::enabled);
+    if (has("count_sessions")) std::puts("session opened");
+    profiler().starts = 0;
     params->pRangeProfilerObject = reinterpret_cast<CUpti_RangeProfiler_Object*>(&profiler());
     return CUPTI_SUCCESS;
 }
@@ -239,7 +246,10 @@ CUptiResult cuptiRangeProfilerGetCounterDataSize(
 CUptiResult cuptiRangeProfilerCounterDataImageInitialize(
     CUpti_RangeProfiler_CounterDataImage_Initialize_Params* params) {
     PROFILER_ENTRY(pCounterData);
-    advance(__func__, stage::sized, stage::data_ready);
+    // A session that has given its values keeps its configuration.
+    const bool is_again = profiler().starts != 0;
+    advance(__func__, is_again ? stage::decoded : stage::sized,
+            is_again ? stage::configured : stage::data_ready);
     std::memset(params->pCounterData, 1, data_size);
     profiler().data = params->pCounterData;
     profiler().ranges.clear();
@@ -261,6 +271,7 @@ CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params* pa
 CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params* params) {
     PROFILER_ENTRY(pRangeProfilerObject);
     advance(__func__, stage::configured, stage::started);
+    ++profiler().starts;
     return CUPTI_SUCCESS;
 }
 
@@ -304,6 +315,8 @@ CUptiResult cuptiProfilerHostEvaluateToGpuValues(
 }
 
 CUptiResult cuptiRangeProfilerDisable(CUpti_RangeProfiler_Disable_Params* params) {
+    wait_for_context(__func__);
+    if (has("count_sessions")) std::puts("session closed");
     {
         const std::lock_guard held(profiler().mutex);
         if (profiler().now == stage::disabled) breach("the range profiler was disabled twice");

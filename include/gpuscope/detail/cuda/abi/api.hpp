@@ -210,6 +210,7 @@ using buffer_complete_function = void (*)(void* context, u32 stream, std::uint8_
     X(cuDeviceGetUuid_v2, get_instance_uuid, (unsigned char*, int))          \
     X(cuDeviceGetAttribute, get_attribute, (int*, int, int))                 \
     X(cuDevicePrimaryCtxGetState, get_context_state, (int, unsigned*, int*)) \
+    X(cuCtxSetCurrent, set_context, (void*))                                 \
     X(cuStreamSynchronize, synchronize_stream, (void*))                      \
     X(cuGetExportTable, get_private_table, (const void**, const unsigned char*))
 

@@ -1,6 +1,6 @@
-// Reads hardware counters around single launches, on the launching thread. The profiler is enabled
-// for one launch at a time: other tools can use the counters in between, and other kernels are
-// timed without it.
+// Reads hardware counters around single launches, on the launching thread. Opening a session of the
+// profiler is slow, so one serves a burst of samples. It is then closed, for other tools to use the
+// counters, and always before anything that a wait for the device could harm.
 #pragma once
 
 #include <atomic>
@@ -49,6 +49,8 @@ public:
         const auto get_device = vendor_.cupti.get_device_of_context;
         const int code = launch.context && get_device ? get_device(launch.context, &index) : 0;
         if (index >= max_devices) return false;
+        const bool is_stale = os::steady_ns() - sampled_at_ > longest_gap_in_burst;
+        if (launch.context != session_context_ || is_stale) end_session();
         device_state& device = devices_[index];
         const char* obstacle = launch.obstacle;
         if (!recorder_.passes_filter(launch.symbol)) obstacle = "left out by GPUSCOPE_FILTER";
@@ -65,23 +67,41 @@ public:
         bool started = false;
         guarded([&] { started = start(device, device.sets[*set], launch.context); });
         if (started) return true;
-        if (profiler_) guarded([this] { close(); });
+        guarded([this] { close(); });
         release_profiler();
         return false;
     }
 
     GPUSCOPE_COLD void end(const char* symbol, const abi::launch_shape& shape, bool launched) {
+        bool has_values = false;
         guarded([&] {
             stop_params stop;
             decode_params decode;
             stop.profiler = decode.profiler = profiler_;
-            if (call(profiler_call::stop, &stop) && call(profiler_call::decode, &decode) &&
-                launched)
-                evaluate(symbol, shape);
+            has_values = call(profiler_call::stop, &stop) && call(profiler_call::decode, &decode) &&
+                         launched && evaluate(symbol, shape);
+            if (launched && !has_values && is_reused_) give_up_reuse();
         });
-        guarded([this] { close(); });
+        sampled_at_ = os::steady_ns();
+        guarded([&] { has_values&& may_reuse_ ? publish(*device_, current_) : close(); });
         release_profiler();
     }
+
+    /// Call while no stream is captured or held, since it may wait for the device.
+    GPUSCOPE_COLD void end_session() {
+        if (!session_context_) return;
+        const abi::wait_mark began = recorder_.begin_wait();
+        if (!os::wait_until(hold_off_limit, [this] { return !busy_.exchange(true); })) return;
+        const auto set_context = on_own_thread ? vendor_.driver.set_context : nullptr;
+        if (set_context) set_context(session_context_);
+        guarded([this] { close(); });
+        if (set_context) set_context(nullptr);
+        if (!on_own_thread) guarded([&] { recorder_.held_up(began); });
+        busy_ = false;
+    }
+
+    /// A session could then have to be closed from a thread that is in another context.
+    void note_second_context() { may_reuse_ = false; }
 
     /// For each device that was asked.
     GPUSCOPE_COLD list<counter_facts> facts(arena& memory) {
@@ -95,6 +115,7 @@ public:
 private:
     static constexpr u32 max_devices = 64;
     static constexpr i64 hold_off_limit = 10 * second;
+    static constexpr i64 longest_gap_in_burst = second;
     /// A sample has one range. With room for two, we notice a launch that slipped in.
     static constexpr u32 max_ranges = 2;
 
@@ -156,22 +177,56 @@ private:
     }
 
     GPUSCOPE_COLD bool start(device_state& device, const metric_set& set, void* context) {
+        if (set_ != &set) close();
         device_ = &device;
         set_ = &set;
         current_ = device.facts.read();
         const i64 untimed = recorder_.records().untimed;
         current_.spoils_timing = current_.samples && untimed > untimed_at_first_sample_;
         if (!current_.samples) untimed_at_first_sample_ = untimed;
+        recorder_.note_disturbance();
+        if (current_.failed || current_.spoils_timing) {
+            publish(device, current_);
+            return false;
+        }
 
+        is_reused_ = profiler_ != nullptr;
+        if (is_reused_) {
+            if (clear_data() && begin_range()) return true;
+            give_up_reuse();
+            close();
+            is_reused_ = false;
+        }
         enable_params enable;
         enable.context = context;
-        bool started =
-            !current_.failed && !current_.spoils_timing && call(profiler_call::enable, &enable);
-        profiler_ = started ? enable.profiler : nullptr;
-        started = started && configure();
-        if (!started) close();
-        recorder_.note_disturbance();
-        return started;
+        if (!current_.failed && call(profiler_call::enable, &enable)) {
+            profiler_ = enable.profiler;
+            session_context_ = context;
+            if (configure() && begin_range()) return true;
+        }
+        publish(device, current_);
+        return false;
+    }
+
+    /// What went wrong may be due to the session's reuse, so each sample gets its own from now on.
+    GPUSCOPE_COLD void give_up_reuse() {
+        may_reuse_ = false;
+        current_ = device_->facts.read();
+    }
+
+    GPUSCOPE_COLD bool clear_data() {
+        std::memset(data_.items, 0, data_.count);
+        data_initialize_params initialize;
+        initialize.profiler = profiler_;
+        initialize.data = data_.items;
+        initialize.data_size = data_.count;
+        return call(profiler_call::initialize_data, &initialize);
+    }
+
+    GPUSCOPE_COLD bool begin_range() {
+        object_params start;
+        start.object = profiler_;
+        return call(profiler_call::start, &start);
     }
 
     GPUSCOPE_COLD bool configure() {
@@ -186,22 +241,18 @@ private:
             data_capacity_ = size.data_size;
         }
         data_.count = size.data_size;
-        std::memset(data_.items, 0, data_.count);
 
-        data_initialize_params initialize;
         set_config_params config;
-        object_params start;
-        initialize.profiler = config.profiler = start.object = profiler_;
-        initialize.data = config.data = data_.items;
-        initialize.data_size = config.data_size = data_.count;
+        config.profiler = profiler_;
+        config.data = data_.items;
+        config.data_size = data_.count;
         config.image = set_->config.items;
         config.image_size = set_->config.size();
         config.max_ranges = max_ranges;
-        return call(profiler_call::initialize_data, &initialize) &&
-               call(profiler_call::set_config, &config) && call(profiler_call::start, &start);
+        return clear_data() && call(profiler_call::set_config, &config);
     }
 
-    GPUSCOPE_COLD void evaluate(const char* symbol, const abi::launch_shape& shape) {
+    GPUSCOPE_COLD bool evaluate(const char* symbol, const abi::launch_shape& shape) {
         data_info_params info;
         evaluate_params evaluation;
         double values[settings::max_metrics] = {};
@@ -211,19 +262,22 @@ private:
         evaluation.names = set_->metrics.items;
         evaluation.count = set_->metrics.size();
         evaluation.values = values;
-        if (!call(profiler_call::get_data_info, &info)) return;
+        if (!call(profiler_call::get_data_info, &info)) return false;
         // With any other number of ranges, the values could be another kernel's.
         current_.discarded += info.ranges != 1;
-        if (info.ranges != 1 || !call(profiler_call::evaluate, &evaluation)) return;
+        if (info.ranges != 1 || !call(profiler_call::evaluate, &evaluation)) return false;
         ++current_.samples;
         samples_.sampled(symbol, current_.device, shape, set_->counters, values);
+        return true;
     }
 
     GPUSCOPE_COLD void close() {
+        if (!profiler_) return;
         object_params disable;
         disable.object = profiler_;
-        if (profiler_) call(profiler_call::disable, &disable);
+        call(profiler_call::disable, &disable);
         profiler_ = nullptr;
+        session_context_ = nullptr;
         publish(*device_, current_);
     }
 
@@ -232,6 +286,10 @@ private:
     const launch_counter_recorder samples_{recorder_};
     std::atomic<bool> busy_{false};
     std::atomic<int> launches_in_flight_{0};
+    /// Of the open session, or null.
+    std::atomic<void*> session_context_{nullptr};
+    std::atomic<i64> sampled_at_{0};
+    std::atomic<bool> may_reuse_{true};
     device_state devices_[max_devices];
 
     // These belong to the thread that has acquired the profiler.
@@ -242,6 +300,7 @@ private:
     const metric_set* set_ = nullptr;
     counter_facts current_;
     void* profiler_ = nullptr;
+    bool is_reused_ = false;
     list<std::uint8_t> data_;
     size_t data_capacity_ = 0;
     i64 untimed_at_first_sample_ = 0;

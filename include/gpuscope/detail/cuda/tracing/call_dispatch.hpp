@@ -124,7 +124,7 @@ public:
 
     bool saw_fault() const { return failures_.saw_fault(); }
 
-    list<counter_facts> counter_outcomes(arena& memory) { return sampler_.facts(memory); }
+    counter_sampler& sampler() { return sampler_; }
 
 private:
     struct thread_state {
@@ -260,6 +260,7 @@ private:
     GPUSCOPE_COLD void begin_holding_call() {
         if (this_thread.holding_depth) return;
         streams_.begin_holding_call();
+        sampler_.end_session();
         this_thread.holding_depth = this_thread.depth;
     }
 
@@ -272,7 +273,7 @@ private:
 
     GPUSCOPE_COLD void begin_sample(call_kind kind, const callback_data& call) {
         sampler_.enter_launch();
-        if (kind.does == role::graph) return;
+        if (kind.does == role::graph) return sampler_.end_session();
         auto* const context = reinterpret_cast<void*>(streams_.context_of(queue_of(kind, call)));
         const bool is_elsewhere = call.context && context != call.context;
         const char* obstacle = streams_.begin_own_wait();
@@ -319,6 +320,7 @@ private:
         } else if (kind.does == role::begin_capture && !thread.capture_depth) {
             thread.capture_depth = thread.depth;
             streams_.begin_capture(queue_of(kind, call), graph_recorder(recorder_).scope_of_work());
+            sampler_.end_session();
         }
     }
 

@@ -80,6 +80,7 @@ public:
     /// A flush does not wait for running work, and forcing one gives that work no times.
     GPUSCOPE_COLD void flush_to_the_end(bool program_runs_on) {
         sample_is_over_ = calls_.streams().close(second);
+        if (sample_is_over_ && !is_finalised()) calls_.sampler().end_session();
         final_wait end(recorder_, program_runs_on, limit_for_unfinished_work(program_runs_on));
         while (flush(0) &&
                (buffers_.any_lent() || (recorder_.records().outstanding && !first_failure())) &&
@@ -113,6 +114,7 @@ public:
     /// The same for a pause. Waits, allocations and captures are still followed.
     GPUSCOPE_COLD void suspend() {
         if (is_suspended_ || !listening() || is_pytorch_profiling()) return;
+        calls_.sampler().end_session();
         const bool spoils_graphs = restart_spoils_graphs();
         if (spoils_graphs || vendor_.facts.cupti_api_version == 130000) stayed_on_ = true;
         if (spoils_graphs || !may_disable_tracing()) return;
@@ -159,7 +161,7 @@ public:
         return failure_;
     }
 
-    list<counter_facts> counter_outcomes(arena& memory) { return calls_.counter_outcomes(memory); }
+    list<counter_facts> counter_outcomes(arena& memory) { return calls_.sampler().facts(memory); }
 
     bool listening() const { return state_.load(std::memory_order_acquire) == states::listening; }
     /// The program has initialised CUDA.
@@ -296,7 +298,10 @@ private:
             listener_.on_cooperative_launch();
             if (!listening()) return;
         }
-        if (calls_.is_teardown(kind, call)) listener_.on_flush_due(true);
+        if (calls_.is_teardown(kind, call)) {
+            calls_.sampler().end_session();
+            listener_.on_flush_due(true);
+        }
         const u64 launches = calls_.enter(kind, call);
         if (!launches) return;
         if (GPUSCOPE_UNLIKELY(call_dispatch::clock_jumped()) && yield_to_pytorch()) return;
@@ -334,7 +339,7 @@ private:
         } else if (domain == resource_domain && id == init_finished) {
             begin_tracing();
         } else if (domain == resource_domain && id == context_created) {
-            ++contexts_made_;
+            if (++contexts_made_ > 1) calls_.sampler().note_second_context();
             note_context();
         } else if (domain == resource_domain && id >= node_created) {
             const void* const graph = static_cast<const resource_data*>(data)->graph;
