@@ -88,6 +88,16 @@ def cuda() -> None:
     )
     show("Memory after 100M scopes and 10M launches", whole - bare, None, "MB", 16)
     show("  over that at a tenth of the work", whole - bare, tenth - bare, "MB", 1.05)
+    tenth, whole = (
+        measure(on, "cuda_costs", "windows", count, stdin=names, runs=1, window="scope=step")[
+            "memory"
+        ]
+        for count in ("10000", "100000")
+    )
+    show("Memory after 100,000 windows", whole - bare, None, "MB", 16)
+    show("  over that at a tenth of the work", whole - bare, tenth - bare, "MB", 1.05)
+    hold_up = measure(on, "cuda_costs", "hold_up", stdin=names, runs=1)["hold_up"]
+    show("A snapshot holds a launching thread up for", hold_up, None, "ms", 1)
     report = measure(on, "cuda_costs", "report", stdin=names)["report"]
     show("Report of 10,000 kernels and 10,000 scopes", report, None, "ms", 100)
 

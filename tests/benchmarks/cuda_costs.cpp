@@ -1,12 +1,14 @@
 // What gpuscope spends on CUDA launches and their records, over a CUPTI that does next to nothing.
 // Standard input has a kernel name for each launch, and is gone through again and again.
 //
-//   cuda_costs times | memory LAUNCHES | report
+//   cuda_costs times | memory LAUNCHES | windows COUNT | report | hold_up
 #include <cuda_runtime_api.h>
 
+#include <atomic>
 #include <gpuscope/report.hpp>
 #include <iostream>
 #include <set>
+#include <thread>
 #include <vector>
 
 #include "../support/peak_memory.hpp"
@@ -111,15 +113,16 @@ void time_both(const std::vector<const char*>& kernels, best_figures& best) {
 }
 
 /// Ten scopes to a launch.
-void measure_memory(const std::vector<const char*>& kernels, size_t launches, best_figures& best) {
+void measure_memory(const std::vector<const char*>& kernels, size_t steps, size_t launches,
+                    best_figures& best) {
     const subscription& to = gpuscope::enabled() ? lean_subscription() : with_empty_callbacks;
     player own(kernels);
-    for (size_t done = 0; done < launches; done += batch) {
+    for (size_t done = 0; done < steps; ++done) {
         GPUSCOPE_SCOPE("step");
-        for (size_t i = 1; i < 10 * batch; ++i) {
+        for (size_t i = 1; i < 10 * launches; ++i) {
             GPUSCOPE_SCOPE("part");
         }
-        own.launch(to, batch);
+        own.launch(to, launches);
         own.deliver(to);
     }
     best.keep("memory", status_megabytes("RssAnon:"));
@@ -147,6 +150,45 @@ void time_report(best_figures& best) {
     }
 }
 
+/// How long the calling thread has been ready to run while the processors were taken.
+double ns_in_run_queue() {
+    double running = 0, queued = 0;
+    std::ifstream("/proc/thread-self/schedstat") >> running >> queued;
+    return queued;
+}
+
+/// The longest turn of a thread that opens scopes, launches and delivers records, in the median of
+/// some snapshots of 32,000 scopes. The time that it lacked a processor is not ours.
+void time_hold_up(const std::vector<const char*>& kernels, best_figures& best) {
+    player own(kernels);
+    size_t turns = 0;
+    const auto turn = [&] {
+        std::string name;  // without digits, which would be folded
+        for (size_t rest = turns++ % 32'000; name.size() < 4; rest /= 26)
+            name += static_cast<char>('a' + rest % 26);
+        const gpuscope::scope each{name};
+        own.launch(lean_subscription(), 4);
+        own.deliver(lean_subscription());
+    };
+    while (turns < 32'000) turn();
+    double longest[7] = {};
+    for (double& ns : longest) {
+        std::atomic<bool> is_made{false};
+        std::thread snapshots([&] {
+            gpuscope::snapshot();
+            is_made = true;
+        });
+        while (!is_made) {
+            const double queued = ns_in_run_queue();
+            const double taken = ns_of(turn);
+            ns = std::max(ns, taken - (ns_in_run_queue() - queued));
+        }
+        snapshots.join();
+    }
+    std::sort(std::begin(longest), std::end(longest));
+    best.keep("hold_up", longest[std::size(longest) / 2] / 1e6);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -163,6 +205,8 @@ int main(int argc, char** argv) {
     const std::string what = argv[1];
     best_figures best;
     if (what == "times") time_both(kernels, best);
-    if (what == "memory") measure_memory(kernels, std::stoul(argv[argc - 1]), best);
+    if (what == "memory") measure_memory(kernels, std::stoul(argv[argc - 1]) / batch, batch, best);
+    if (what == "windows") measure_memory(kernels, std::stoul(argv[argc - 1]), 100, best);
+    if (what == "hold_up") time_hold_up(kernels, best);
     if (what == "report") time_report(best);
 }

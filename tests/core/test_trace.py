@@ -125,14 +125,16 @@ class Trace(building.Case):
         script = "enter name=a; launch name=k; sync; leave; enter name=out; launch name=out; sync; leave;"
         report = self.cuda(script * 4, GPUSCOPE_WINDOW="scope=a,skip=1,count=2").report
         assert_agrees(self, self.events(), report)
-        drawn = Counter(e["name"] for e in self.events() if e["ph"] == "X")
+        drawn = Counter(
+            e["name"] for e in self.events() if e["ph"] == "X" and e["cat"] != "compile"
+        )
         self.assertEqual(drawn, {"a": 2, "k": 2, "launch": 2, "wait": 2})
 
     @needs_stand_ins
     def test_the_filter(self) -> None:
         self.cuda(WORK, GPUSCOPE_FILTER="smooth, oth*")
         self.assertEqual(
-            {e["name"] for e in self.events() if e["ph"] == "X"},
+            {e["name"] for e in self.events() if e["cat"] in ("scope", "gpu")},
             {"smooth", "k()", "other", "launch"},
         )
 
@@ -151,6 +153,11 @@ class Trace(building.Case):
             harness.run_unharmed([HOST, scenario], self.variables())
             counts = Counter(e["name"] for e in slices(self.events(), "scope"))
             self.assertEqual({name: counts[name] for name in expected}, expected)
+            ends: dict[int, list[int]] = {}
+            for each in sorted(slices(self.events(), "scope"), key=lambda e: (e["ts"], -e["dur"])):
+                start, around = ns(each["ts"]), ends.setdefault(each["tid"], [])
+                around[:] = [end for end in around if end > start] + [start + ns(each["dur"])]
+                self.assertEqual(around, sorted(around, reverse=True), "slices cross")
 
     @needs_stand_ins
     def test_a_killed_program_leaves_a_whole_file(self) -> None:

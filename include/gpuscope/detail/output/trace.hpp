@@ -4,6 +4,7 @@
 #include "../core/trace/queue.hpp"
 #include "json/writer.hpp"
 #include "text/explanations.hpp"
+#include "trace_nesting.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -48,6 +49,8 @@ public:
     /// Starts the file, or starts it again.
     GPUSCOPE_COLD void begin(u64 ticks) {
         since_ = ticks;
+        spare_tracks_ = 0;
+        new (&nesting_) slice_nesting;
         for (device* each = devices_.items; each != devices_.end(); ++each) {
             each->lanes = {};
             each->is_named = false;
@@ -81,8 +84,9 @@ public:
 private:
     static constexpr size_t remembered_launches = 131072;
     static constexpr size_t max_lanes = 1024;
-    /// Devices are shown as processes, under numbers that no real one has.
-    static constexpr i64 first_device_pid = 1'000'000'000;
+    /// Devices are shown as processes, and spare tracks as threads, under numbers that no real one
+    /// has.
+    static constexpr i64 first_made_up_id = 1'000'000'000;
 
     struct launch {
         u64 id, ticks, queued_ns, stream;
@@ -135,7 +139,12 @@ private:
         if (event.ticks < since_) return;
         const i64 start = to_ns(larger(event.start_ticks, since_));
         const i64 end = to_ns(event.ticks);
-        open_slice(name, category, process_.pid, event.thread, start, larger<i64>(0, end - start));
+        const auto spare = static_cast<i64>(nesting_.place(event.thread, start, end));
+        while (spare_tracks_ < spare)
+            name_track("thread_name", process_.pid, first_made_up_id + ++spare_tracks_,
+                       "overlapping scopes");
+        const i64 track = spare ? first_made_up_id + spare : event.thread;
+        open_slice(name, category, process_.pid, track, start, larger<i64>(0, end - start));
         out_ += '}';
     }
 
@@ -201,7 +210,7 @@ private:
 
     /// A device appears with its first work or level. Returns the number of its process.
     GPUSCOPE_COLD i64 show(device& shown) {
-        const i64 pid = first_device_pid + (&shown - devices_.items);
+        const i64 pid = first_made_up_id + (&shown - devices_.items);
         if (shown.is_named) return pid;
         shown.is_named = true;
         arena scratch;
@@ -285,6 +294,8 @@ private:
     const double ns_per_tick_;
     u64 since_ = 0;
     i64 arrows_ = 0;
+    slice_nesting nesting_;
+    i64 spare_tracks_ = 0;
     arena memory_;
     launch* launches_ = nullptr;
     growing_list<device> devices_;

@@ -11,7 +11,7 @@ GPUSCOPE_COLD inline text some_scope_names(arena& memory, run_state& run) {
     growing_list<text> names;
     const scope_path* path = &run.scopes.root();
     for (int seen = 0; seen < 200 && names.size() < 8 && (path = path->next_in_tree()); ++seen) {
-        const text name = memory.format("\"{}\"", {slice(path->name->value, 0, 40)});
+        const text name = memory.format("\"{}\"", {slice(path->kind.load()->value, 0, 40)});
         if (!is_among(name, names)) memory.append(names, name);
     }
     return memory.join(names, ", ");
@@ -42,7 +42,9 @@ GPUSCOPE_COLD inline reason explain_closed_window(arena& memory, run_state& run,
         const text names = some_scope_names(memory, run);
         draft.see(names.empty() ? "the program has opened no scope" : "among its scopes are {}",
                   {names});
-        remedy = "give scope= a scope's own name, in its exact case and without its parents";
+        remedy =
+            "give scope= a scope's own name, in its exact case and without its parents, with # for "
+            "a number that changes";
     }
     return draft.conclude("window.never_opened", cause,
                           memory.format("{}; or unset GPUSCOPE_WINDOW", {remedy}));

@@ -108,13 +108,14 @@ public:
         }
     };
 
-    bool is_full() const { return count_ == capacity; }
+    bool is_full() const { return count_ == room_; }
 
     /// Call `sum_oldest` first if it is full. Work whose launch is left out of the report is
     /// neither busy nor idle time.
     void add(arena& memory, i64 start, i64 end, bool is_kernel, const launch_origin& origin,
              i64 queued_ns) {
-        if (!ring_) ring_ = static_cast<interval*>(memory.allocate(capacity * sizeof(interval)));
+        if (!ring_)
+            ring_ = static_cast<interval*>(memory.allocate((capacity + batch) * sizeof(interval)));
         if (GPUSCOPE_LIKELY(origin.path)) {
             if (start < first_start_) first_start_ = start;
             if (end > last_end_) last_end_ = end;
@@ -126,8 +127,10 @@ public:
             if (end <= summed_until_) return;
             start = summed_until_;
         }
-        if (GPUSCOPE_UNLIKELY(start < last_start_) && start < unsorted_from_)
-            unsorted_from_ = start;
+        if (GPUSCOPE_UNLIKELY(start < last_start_) && !first_stray_) {
+            first_stray_ = count_;
+            room_ = smaller(capacity, count_ + batch);
+        }
         if (start > last_start_) last_start_ = start;
         interval& added = at(count_++);
         added.start = start;
@@ -137,9 +140,11 @@ public:
         added.origin.queued_ns = queued_ns;
     }
 
-    /// Makes room, by summing up the oldest records and their gaps for good.
+    /// Makes room, by summing up the oldest records and their gaps for good. It does little at
+    /// a time, since a launching thread may be waiting.
     GPUSCOPE_NOINLINE void sum_oldest(const idle_attribution& to) {
         sort();
+        if (count_ < capacity) return;
         sweep(summed_, batch, to);
         summed_until_ = at(batch - 1).start;
         first_ = (first_ + batch) % capacity;
@@ -148,7 +153,7 @@ public:
 
     /// Puts the records in order of their start, which changes no figure.
     void sort() {
-        if (unsorted_from_ != sorted) sort_from_first_stray();
+        if (first_stray_) merge_strays();
     }
 
     /// Everything so far. Call `sort` first. Only the gaps not yet summed up go to the account.
@@ -166,11 +171,10 @@ public:
     }
 
 private:
-    static constexpr size_t batch = window / 2;
-    static constexpr size_t capacity = 3 * batch;
+    static constexpr size_t batch = 2048;
+    static constexpr size_t capacity = window + batch;
     static constexpr i64 brief_gap_ns = 20'000;
     static constexpr i64 longest_round_trip_ns = 200'000;
-    static constexpr i64 sorted = INT64_MAX;
 
     struct interval {
         i64 start, end;
@@ -185,17 +189,19 @@ private:
         return ring_[first_ + place < capacity ? first_ + place : first_ + place - capacity];
     }
 
-    /// Sorts from the first record that another may have to go before.
-    GPUSCOPE_NOINLINE void sort_from_first_stray() {
-        for (size_t i = 0; first_ && i < batch; ++i) {  // turns the ring to begin at 0
-            const interval thirds[] = {at(i), at(i + batch), at(i + 2 * batch)};
-            for (size_t third = 0; third < 3; ++third) ring_[i + third * batch] = thirds[third];
+    /// Sorts the records from the first stray on beside the ring, and merges them with the others.
+    GPUSCOPE_NOINLINE void merge_strays() {
+        list<interval> strays{ring_ + capacity, count_ - first_stray_};
+        for (size_t i = 0; i < strays.size(); ++i) strays.items[i] = at(first_stray_ + i);
+        sort_rows<by_start>(strays);
+        for (size_t others = first_stray_; !strays.empty();) {
+            interval& place = at(others + strays.size() - 1);
+            place = others && at(others - 1).start > strays.back().start
+                        ? at(--others)
+                        : strays.items[--strays.count];
         }
-        first_ = 0;
-        list<interval> rest{ring_, count_};
-        for (; rest[0].start < unsorted_from_; --rest.count) ++rest.items;
-        sort_rows<by_start>(rest);
-        unsorted_from_ = sorted;
+        first_stray_ = 0;
+        room_ = capacity;
     }
 
     GPUSCOPE_NOINLINE void sweep(timeline_sums& total, size_t count,
@@ -299,8 +305,10 @@ private:
     i64 first_start_ = INT64_MAX;
     i64 last_end_ = 0;
     i64 last_start_ = 0;
-    /// The earliest start among the records that came after a later one.
-    i64 unsorted_from_ = sorted;
+    /// The place of the first record that came after a later one; 0 while all are in order.
+    size_t first_stray_ = 0;
+    /// At this count they must be sorted or summed up.
+    size_t room_ = capacity;
     bool estimated_ = false;
 };
 

@@ -48,7 +48,7 @@ public:
     }
 
 private:
-    enum key { scope, skipped, count, after, duration, every, manual, key_count };
+    enum key { scope, skipped, count, delay, duration, every, manual, key_count };
     static constexpr const char* keys[] = {"scope", "skip",  "count", "after",
                                            "for",   "every", "manual"};
     static constexpr const char* separators = ",;|\r\n";
@@ -150,7 +150,7 @@ private:
         for (int each = 0; each < manual; ++each) {
             if (!has(static_cast<key>(each))) continue;
             const bool counts_calls = each == skipped || each == count;
-            if (leader == manual || (leader == scope && (each == after || each == duration)))
+            if (leader == manual || (leader == scope && (each == delay || each == duration)))
                 refuse("{}= does not go with {}", {keys[each], keys[leader]});
             if (leader == key_count && counts_calls) refuse("{}= needs scope=NAME", {keys[each]});
         }
@@ -159,7 +159,7 @@ private:
             print("manual");
         } else if (leader == scope) {
             combine_calls();
-        } else if (has(after) || has(duration) || has(every)) {
+        } else if (has(delay) || has(duration) || has(every)) {
             combine_times();
         }
     }
@@ -178,7 +178,7 @@ private:
 
     GPUSCOPE_COLD void combine_times() {
         parsed_.kind = window_setting::kinds::timed;
-        read_time(after, 0, parsed_.offset);
+        read_time(delay, 0, parsed_.offset);
         read_time(duration, millisecond, parsed_.length);
         read_time(every, millisecond, parsed_.period);
         if (has(every) && !has(duration)) refuse("every= needs for=TIME or scope=NAME", {});
