@@ -115,6 +115,8 @@ class Figures(nvidia.Case):
         share = telemetry["throttled_ns"]["power"] / telemetry["covered_ns"]
         self.assertAlmostEqual(share, 0.6, delta=0.1)
         self.assertEqual(telemetry["other_processes"], 2)
+        kinds = {finding["kind"] for finding in result.report["findings"]}
+        self.assertLessEqual({"throttled", "shared_device"}, kinds)
 
     def test_flags_name_the_cause(self) -> None:
         for flags, expected in ((0x4, [1, 0]), (0x88, [1, 0]), (0x48, [0, 1]), (0x1, [0, 0])):

@@ -174,8 +174,13 @@ GPUSCOPE_COLD inline capability_row add_telemetry(arena& memory, const run_state
     }
     if (devices.empty() && !capability.reason && !status.problem_spares_telemetry)
         capability.reason = status.problem;
+    if (any_read && capability.reason) {
+        reason why = *capability.reason;
+        why.effect = "some figures of telemetry are missing, or cover only part of the run";
+        capability.reason = why;
+    }
     if (any_read && capability.note.empty())
-        capability.note = "Telemetry is of the whole GPU, whoever used it.";
+        capability.note = "Telemetry covers the whole device, whoever used it.";
     capability.state =
         capability.reason ? (any_read ? "partial" : "unavailable") : (any_read ? "ok" : "unused");
     return capability;

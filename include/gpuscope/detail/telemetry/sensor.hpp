@@ -7,7 +7,7 @@
 GPUSCOPE_BEGIN_DETAIL
 
 constexpr const char* without_telemetry =
-    "energy, clocks, temperature and throttling are missing, wholly or in part";
+    "energy, clocks, temperature and throttling are not known";
 
 /// This one reads nothing. All are used by one thread at a time, and never destroyed.
 class sensor {

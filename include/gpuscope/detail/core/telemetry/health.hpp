@@ -27,8 +27,12 @@ struct telemetry_sums {
         }
     }
 
+    /// Rounded, so that a steady value comes back as it was read.
     GPUSCOPE_COLD maybe<double> mean(size_t what) const {
-        return of[what].ns > 0 ? of[what].total / of[what].ns : maybe<double>();
+        if (of[what].ns <= 0) return {};
+        const double millionths = smaller(of[what].total / of[what].ns * 1e6, 1e18);
+        // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is never negative, and <cmath> is dear
+        return static_cast<double>(static_cast<i64>(millionths + 0.5)) / 1e6;
     }
     GPUSCOPE_COLD maybe<double> highest(size_t what) const {
         return of[what].ns > 0 ? of[what].highest : maybe<double>();
