@@ -12,6 +12,7 @@
 //   listed=1            the processes on each GPU
 //   xid=N, xids=1       that many events come a second after registering, on GPU 0; N rises if
 //                       `various_xids` is set. With `xid_instance`, they are of that MIG instance
+//   xid_of_fault        they come once a kernel has faulted
 //   ecc=N               after the first reading there are N more uncorrected errors, and 2 N
 //   corrected ones mig                 CUDA's devices are instance 5 of their GPUs no_gpm, bad_gpm
 //   an older GPU; one metric refused and another out of range energy_stuck, no_sensors forbid_nvml
@@ -247,8 +248,9 @@ nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long ty
 nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t* event, unsigned wait_ms) {
     require(set->device && !wait_ms, "a wait for events, or on a set that has none registered");
     if (const int code = enter(__func__)) return static_cast<nvmlReturn_t>(code);
-    if (!has("xid") || set->device->number || seconds() < set->registered + 1 ||
-        set->delivered == number("xids", 1))
+    const bool is_due =
+        has("xid_of_fault") ? any_context_faulted() : seconds() > set->registered + 1;
+    if (!has("xid") || set->device->number || !is_due || set->delivered == number("xids", 1))
         return NVML_ERROR_TIMEOUT;
     const int xid = number("xid", 0) + (has("various_xids") ? set->delivered : 0);
     *event = {set->device, nvmlEventTypeXidCriticalError, static_cast<unsigned>(xid),

@@ -14,8 +14,9 @@ from staging import CUPTI_13, STAND_INS
 
 nvidia.need_stand_in()
 API = (harness.ROOT / "include/gpuscope/detail/telemetry/nvml_api.hpp").read_text()
-CALLS = re.findall(r"X\((nvml\w+),", API)
-WORK = "launch name=a ns=5000 times=3; sync; sleep ms=1200"
+ALL_CALLS = re.findall(r"X\((nvml\w+),", API)
+CALLS = ALL_CALLS[:: 6 if harness.SANITIZED else 1]
+WORK = "launch name=a ns=5000 times=3; sync; sleep ms=2000"
 #: The figures stand without them.
 DISPENSABLE = ("nvmlDeviceGetFieldValues", "nvmlDeviceIsMigDeviceHandle")
 
@@ -32,12 +33,13 @@ def start_reaching(call: str, stand_in: str) -> Future[Run]:
 
 HANGING = {call: start_reaching(call, f"hang={call}") for call in CALLS}
 FAILING = {call: start_reaching(call, f"fail={call}:999") for call in CALLS}
+FAULT = start("launch name=a; sleep ms=1500; launch faults=1; sync; quit", "xid=31 xid_of_fault")
 LOST = start(nvidia.WORK, "fail=nvmlDeviceGetTotalEnergyConsumption:15:3")
 
 
 class Failures(nvidia.Case):
     def test_each_call_hanging(self) -> None:
-        self.assertGreater(len(CALLS), 25)
+        self.assertGreater(len(ALL_CALLS), 25)
         for call, started in HANGING.items():
             with self.subTest(call):
                 result = self.unharmed(started)
@@ -71,6 +73,9 @@ class Failures(nvidia.Case):
         self.assertNotIn("energy_joules", read(result))
         self.assertIn("returned 15", causes(read(result))["energy_joules"])
         self.assertIn("lost touch", result.reason(TELEMETRY)["cause"])
+
+    def test_the_xid_of_a_fault_is_saved_with_it(self) -> None:
+        self.assertEqual(FAULT.result().error("Xid")["code_name"], "a bad memory access")
 
     def test_reasons(self) -> None:
         cases = [

@@ -305,8 +305,11 @@ private:
         const u64 began = instance->run.scopes.clock().now();
         if (!instance->reporter_.print_if_first(backend_name, error)) return;
         on_activity();
-        if (instance->reporter_.has_files())
+        if (instance->reporter_.has_files()) {
+            // A device reports a fault too, and the program may not live to the next reading.
+            if (error.kind == abi::error_kind::fault) instance->backends_.telemetry().catch_up(0);
             instance->service_.save_snapshot(true, backend::snapshot_limit + write_limit);
+        }
         instance->run.held_up_since(began);
     }
 

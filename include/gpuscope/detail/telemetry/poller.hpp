@@ -50,9 +50,9 @@ public:
         return due_ns_ - now;
     }
 
-    /// Brings the figures up to date for a report that the program waits for.
-    GPUSCOPE_COLD void catch_up() {
-        if (is_wanted() && has_sensor_ && os::steady_ns() - read_ns_ > second / 4)
+    /// For a report that the program waits for, unless the figures are younger than that.
+    GPUSCOPE_COLD void catch_up(i64 age = second / 4) {
+        if (is_wanted() && has_sensor_ && os::steady_ns() - read_ns_ > age)
             read_within(backend::snapshot_limit);
     }
 
