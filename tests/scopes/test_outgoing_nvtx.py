@@ -1,6 +1,11 @@
 """Our scopes as ranges in the tool that NVTX_INJECTION64_PATH names."""
 
+import shutil
+import sqlite3
+import subprocess
+import tempfile
 import unittest
+from contextlib import closing
 
 import harness
 import staging
@@ -19,6 +24,18 @@ class OutgoingNvtx(unittest.TestCase):
             "push moved; pop; pop",
         )
         self.assertEqual(calls(result), calls(run("for_a_tool")))
+
+    @unittest.skipUnless(shutil.which("nsys") and not harness.SANITIZED, "needs Nsight Systems")
+    def test_nsight_systems_records_them(self) -> None:
+        options = "-t nvtx -s none --cpuctxsw=none --export=sqlite -o ranges".split()
+        argv = ["nsys", "profile", *options, str(harness.program("scopes_program")), "for_a_tool"]
+        with tempfile.TemporaryDirectory() as folder:
+            env = harness.environment({"GPUSCOPE": "host"})
+            subprocess.run(argv, cwd=folder, env=env, capture_output=True, timeout=120, check=True)
+            with closing(sqlite3.connect(f"{folder}/ranges.sqlite")) as database:
+                rows = database.execute("SELECT text FROM NVTX_EVENTS WHERE end ORDER BY start")
+                names = [name for (name,) in rows]
+        self.assertEqual(names, ["outer", "step 1", "request", *["first", "second"] * 2, "moved"])
 
     def test_a_name_that_folds_here_stays_whole_there(self) -> None:
         result = run("loops", "step {n}", 1100, NVTX_INJECTION64_PATH=TOOL)
