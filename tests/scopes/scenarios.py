@@ -7,7 +7,7 @@ from harness import Run
 
 
 def run(*arguments: object, **env: object) -> Run:
-    variables = {"GPUSCOPE": "host", "GPUSCOPE_INTERVAL": "0", **env}
+    variables: dict[str, object] = {"GPUSCOPE": "host", "GPUSCOPE_INTERVAL": "0", **env}
     result = harness.run([harness.program("scopes_program"), *arguments], variables)
     assert result.code == 0, result
     return result

@@ -55,6 +55,7 @@ public:
     /// `count` default rows.
     template <class T>
     list<T> make_list(size_t count) {
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): a row may be a pointer
         const list<T> rows{static_cast<T*>(allocate(count * sizeof(T))), count};
         for (size_t i = 0; i < count; ++i) new (rows.items + i) T{};
         return rows;
