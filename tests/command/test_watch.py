@@ -127,6 +127,14 @@ class Watch(CommandTest):
         self.assertIn("New error: cudaMalloc returned 2 in step, 2 times", said)
         self.assertNotIn("warm_up", said)
 
+    def test_old_calls_that_are_folded_or_change_their_bucket_are_not_new(self) -> None:
+        earlier, later = snapshot(100, 10), snapshot(102, 10)
+        earlier["scopes"] = [with_latency({"path": [f"step {n}"]}, [2**30 - 1]) for n in range(9)]
+        later["scopes"] = [
+            with_latency({"path": ["step #"], "numbered": True}, [2**30] * 9 + [2**23] * 20)
+        ]
+        self.assertIn("step # 20 10 168 ms 8.52 ms 8.52 ms", self.interval(earlier, later))
+
     def test_shares_are_of_the_measured_time(self) -> None:
         earlier = snapshot(100, 10, measured_ns=1000 * MS, window="for=1s,every=100s")
         later = snapshot(110, 60, measured_ns=2000 * MS, window="for=1s,every=100s")
@@ -242,7 +250,7 @@ class Watch(CommandTest):
         service.stdin.write(b"enter\tname=request\nlaunch\tcount=5\nsync\nleave\n" * 4)
         self.wait_for(lambda: by_label(self.kept("kernel_calls_total"), "kernel") == {"scale": 20})
         self.assertEqual(by_label(self.kept("scope_calls_total"), "scope")["request"], 4)
-        self.read_until(printed, "alive, with nothing new|busy 0%")
+        self.read_until(printed, "alive, with nothing new")
         service.kill()
         self.read_until(printed, "silent for .*: killed")
         self.wait_for(lambda: by_label(self.kept("process_live"), "pid") == {str(service.pid): 0})

@@ -10,7 +10,7 @@ add_library(gpuscope_reports OBJECT
   io/reader/fields.cpp io/reader/json_tree.cpp io/reader/parse_report.cpp
   io/reader/scope_tree.cpp io/files.cpp io/repeated_reports.cpp
   merge/device_health.cpp merge/merge.cpp merge/merged_scopes.cpp merge/pooled_kernels.cpp
-  merge/processes.cpp merge/runs.cpp merge/slow_process.cpp
+  merge/processes.cpp merge/runs.cpp merge/scope_sums.cpp merge/slow_process.cpp
   compare/comparison.cpp compare/comparison_output.cpp compare/judgement.cpp
   compare/kernel_matching.cpp compare/runs.cpp compare/samples.cpp
   report/csv.cpp report/endings.cpp report/metric_format.cpp report/metrics.cpp

@@ -6,6 +6,7 @@
 
 #include "../merge/device_health.hpp"
 #include "../merge/processes.hpp"
+#include "../merge/scope_sums.hpp"
 #include "samples.hpp"
 
 namespace gpuscope::command {
@@ -42,6 +43,16 @@ text interruption_of(const report_values& run) {
             return process.ended_by;
     }
     return {};
+}
+
+void fold_numbered_scopes_alike(arena& memory, comparison& result) {
+    numbered_scopes numbered;
+    for (const compared_side* const side : {&result.before, &result.after}) {
+        for (const report_values& run : side->runs) numbered.learn_from(run);
+    }
+    for (compared_side* const side : {&result.before, &result.after}) {
+        for (report_values& run : side->runs) run = numbered.fold(memory, run);
+    }
 }
 
 i64 scope_calls_in(const report_values& run) {
@@ -261,6 +272,7 @@ comparison compare(arena& memory, compared_side before, compared_side after,
             memory.append(result.obstacles, "{}: {}", {side->source, side->obstacle});
     }
     if (!result.obstacles.empty()) return result;
+    fold_numbered_scopes_alike(memory, result);
     if (!rules.per_call && has_windows_of_unlike_length(result)) {
         result.rules.per_call = true;
         memory.append(result.notes,

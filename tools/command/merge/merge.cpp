@@ -8,6 +8,7 @@
 #include "keyed_rows.hpp"
 #include "processes.hpp"
 #include "runs.hpp"
+#include "scope_sums.hpp"
 
 namespace gpuscope::command {
 
@@ -219,10 +220,10 @@ private:
                 std::min(copies.small_count, copies.count);
         pooled.copies = plausible;
         if (slow_process) memory_.append(findings) = *slow_process;
-        if (const maybe<finding> throttled = find_throttled_processes(memory_, whole_))
-            memory_.append(findings) = *throttled;
+        const maybe<finding> throttled = find_throttled_processes(memory_, whole_);
+        if (throttled) memory_.append(findings) = *throttled;
         for (const finding& found : finding_search(memory_, pooled).run()) {
-            if (found.kind == "throttled") continue;  // it would not name the process
+            if (throttled && found.kind == "throttled") continue;  // it would not name the process
             if (findings.size() < finding_search::max_findings) memory_.append(findings) = found;
         }
         whole_.findings = findings;
@@ -256,9 +257,11 @@ report_values merge_reports(arena& memory, const std::vector<loaded_report>& par
     figure_totals totals;
     size_t processes = 0, devices = 0;
     std::vector<double> earliness;
+    numbered_scopes numbered;
     for (const loaded_report& part : parts) {
         if (!totals.add(part.totals))
             throw bad_input("{} makes the summed figures too large", {part.path});
+        numbered.learn_from(part.values);
         processes += part.values.processes.size();
         devices += part.values.devices.size();
         earliness.push_back(-static_cast<double>(part.values.processes[0].rank.or_zero()));
@@ -267,7 +270,8 @@ report_values merge_reports(arena& memory, const std::vector<loaded_report>& par
         throw bad_input("together, the reports are past the limit of {} processes or devices",
                         {max_processes});
     merger whole(memory);
-    for (const size_t index : heaviest_first(earliness)) whole.add(parts[index].values);
+    for (const size_t index : heaviest_first(earliness))
+        whole.add(memory.make<report_values>() = numbered.fold(memory, parts[index].values));
     return whole.finish();
 }
 

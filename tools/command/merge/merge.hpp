@@ -26,9 +26,6 @@ struct merge_part {
 list<scope_row> merge_scopes(detail::arena& memory, list<merge_part> parts,
                              const report_values& merged);
 
-/// Sets its percentiles from its histogram and maximum.
-void set_percentiles(scope_row& scope);
-
 /// The same for errors that are counted in one row.
 std::string identity_of(const error_row& error);
 

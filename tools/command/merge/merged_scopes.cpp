@@ -2,12 +2,12 @@
 
 #include <cmath>
 #include <gpuscope/detail/base/kernel_names.hpp>
-#include <gpuscope/detail/core/totals/histogram.hpp>
 #include <map>
 #include <utility>
 
 #include "../io/reader/lists.hpp"
 #include "keyed_rows.hpp"
+#include "scope_sums.hpp"
 
 namespace gpuscope::command {
 
@@ -45,25 +45,6 @@ void add_counters(arena& memory, growing_list<counter_row>& sums, list<counter_r
                           static_cast<double>(sum->samples);
         }
     }
-}
-
-/// Adds in place where it can, since a job's ranks mostly fill the same buckets.
-void add_histogram(arena& memory, growing_list<histogram_bucket>& sum,
-                   list<histogram_bucket> part) {
-    const auto is_shorter = [](const histogram_bucket& a, const histogram_bucket& b) {
-        return a.from_ns < b.from_ns;
-    };
-    const size_t known = sum.size();
-    for (const histogram_bucket& bucket : part) {
-        histogram_bucket* const end = sum.items + known;
-        histogram_bucket* const same = std::lower_bound(sum.items, end, bucket, is_shorter);
-        if (same != end && same->from_ns == bucket.from_ns) {
-            same->count += bucket.count;
-        } else {
-            memory.append(sum) = bucket;
-        }
-    }
-    std::inplace_merge(sum.items, sum.items + known, sum.items + sum.size(), is_shorter);
 }
 
 void add_figures(arena& memory, scope_sum& sum, scope_row scope) {
@@ -133,11 +114,6 @@ scope_row finish(scope_sum sum, const collective_times& collectives) {
 }
 
 }  // namespace
-
-void set_percentiles(scope_row& scope) {
-    scope.p50_ns = percentile(scope, 50);
-    scope.p99_ns = percentile(scope, 99);
-}
 
 list<scope_row> merge_scopes(arena& memory, list<merge_part> parts, const report_values& merged) {
     keyed_rows<scope_sum> sums(memory);

@@ -1,5 +1,6 @@
 #include "views.hpp"
 
+#include <gpuscope/detail/report/kernel_families.hpp>
 #include <gpuscope/detail/report/units.hpp>
 #include <map>
 
@@ -96,6 +97,9 @@ text note_on(arena& memory, const kernel_row& kernel) {
 text note_on(arena& memory, const scope_row& scope, text missing_data) {
     growing_list<text> parts;
     if (scope.path.empty()) memory.append(parts, "work outside every scope has no host time");
+    if (scope.inferred)
+        memory.append(parts, "inferred: work of other threads, which has no calls or host time");
+    if (scope.numbered) memory.append(parts, "the sum of names that differ in a number or an id");
     if (scope.open) memory.append(parts, "{} still open, timed up to the report", {scope.open});
     if (!missing_data.empty()) {
         memory.append(parts, "GPU figures are absent or lower bounds: {}", {missing_data});
@@ -119,7 +123,8 @@ std::string kernels_as_csv(const report_values& report) {
     csv_writer csv;
     csv.heading("name,device,device_name,rank");
     csv.figures<kernel_row>(nullptr, integers).figures<kernel_row>(nullptr, reals);
-    csv.heading(",mostly_in,estimated_occupancy_percent,limit,symbol,note").end_row();
+    csv.heading(",mostly_in,estimated_occupancy_percent,limit,symbol,family_by_name,note")
+        .end_row();
     std::map<i64, const device_row*> devices;
     for (const device_row& device : report.devices) devices[device.id] = &device;
     for (const kernel_row& kernel : report.kernels) {
@@ -134,7 +139,7 @@ std::string kernels_as_csv(const report_values& report) {
                       ? "(many scopes)"
                       : units(csv.memory).scope_path(kernel.scopes.front().path));
         csv.real(occupancy ? occupancy->percent : maybe<double>());
-        csv.words(limit_of(kernel)).words(kernel.symbol);
+        csv.words(limit_of(kernel)).words(kernel.symbol).words(family_of(csv.memory, kernel.name));
         csv.words(note_on(csv.memory, kernel)).end_row();
     }
     return std::move(csv.out);

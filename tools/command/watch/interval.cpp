@@ -5,6 +5,7 @@
 
 #include "../io/reader/lists.hpp"
 #include "../merge/merge.hpp"
+#include "../merge/scope_sums.hpp"
 
 namespace gpuscope::command {
 
@@ -34,15 +35,30 @@ void subtract(Row& later, const Row& earlier) {
     }
 }
 
+/// The clock is calibrated anew for each report, so an old call may have moved to another bucket.
+/// It is then taken from the nearest one that has grown.
 list<histogram_bucket> subtracted(arena& memory, list<histogram_bucket> later,
                                   list<histogram_bucket> earlier) {
-    growing_list<histogram_bucket> added;
-    const histogram_bucket* known = earlier.begin();
-    for (histogram_bucket bucket : later) {
-        while (known != earlier.end() && known->from_ns < bucket.from_ns) ++known;
-        if (known != earlier.end() && known->from_ns == bucket.from_ns) subtract(bucket, *known);
-        if (bucket.count) memory.append(added) = bucket;
+    std::map<i64, i64> change, grown;
+    for (const histogram_bucket& bucket : later) change[bucket.from_ns] += bucket.count;
+    for (const histogram_bucket& bucket : earlier) change[bucket.from_ns] -= bucket.count;
+    for (const auto& [from_ns, count] : change) {
+        if (count > 0) grown[from_ns] = count;
     }
+    for (auto& [from_ns, count] : change) {
+        while (count < 0 && !grown.empty()) {
+            auto nearest = grown.lower_bound(from_ns);
+            if (nearest == grown.end() ||
+                (nearest != grown.begin() &&
+                 from_ns - std::prev(nearest)->first < nearest->first - from_ns))
+                --nearest;
+            const i64 moved = std::min(-count, nearest->second);
+            count += moved;
+            if (!(nearest->second -= moved)) grown.erase(nearest);
+        }
+    }
+    growing_list<histogram_bucket> added;
+    for (const auto& [from_ns, count] : grown) memory.append(added) = {from_ns, count};
     return added;
 }
 
@@ -113,14 +129,18 @@ report_values growth_between(arena& memory, const report_values& earlier,
                                  if (now.telemetry && before.telemetry)
                                      now.telemetry = subtracted(*now.telemetry, *before.telemetry);
                              });
-    growth.scopes =
-        matched(memory, earlier.scopes, later.scopes, [&](scope_row& now, const scope_row& before) {
-            subtract(now, before);
-            now.histogram = subtracted(memory, now.histogram, before.histogram);
-            // The longest call of the run may lie before the interval.
-            if (now.max_ns && !now.histogram.empty())
-                now.max_ns = std::min(*now.max_ns, bucket_middle(now.histogram.back()));
-        });
+    numbered_scopes numbered;
+    numbered.learn_from(later);
+    const list<scope_row> earlier_scopes = numbered.fold(memory, earlier).scopes;
+    growth.scopes = matched(memory, earlier_scopes, numbered.fold(memory, later).scopes,
+                            [&](scope_row& now, const scope_row& before) {
+                                subtract(now, before);
+                                now.histogram = subtracted(memory, now.histogram, before.histogram);
+                                // The longest call of the run may lie before the interval.
+                                if (now.max_ns && !now.histogram.empty())
+                                    now.max_ns =
+                                        std::min(*now.max_ns, bucket_middle(now.histogram.back()));
+                            });
     for (scope_row* scope = growth.scopes.items; scope != growth.scopes.end(); ++scope)
         set_percentiles(*scope);
     growth.kernels =

@@ -150,8 +150,8 @@ private:
         for (size_t i = 0; i < shown; ++i) {
             const scope_total& total = leading[i];
             rows.row({{},
-                      total.calls ? out_.number(*total.calls) : "-",
-                      per_second(total.calls),
+                      total.calls.or_zero() ? out_.number(*total.calls) : "-",
+                      total.calls.or_zero() ? per_second(total.calls) : "-",
                       time(total.host_ns),
                       time(total.p50_ns),
                       time(total.p99_ns),
