@@ -7,7 +7,19 @@ import re
 
 from harness import Json
 from pages import KERNELS, PageTest, main
-from reports import MS, STORED, as_failed, as_process, report_of, with_device, with_unseen_work
+from reports import (
+    MS,
+    STORED,
+    as_failed,
+    as_process,
+    report_of,
+    with_device,
+    with_latency,
+    with_telemetry,
+    with_unseen_work,
+    without_gpu,
+)
+from test_scope_kinds import training
 
 IDLE = {"host_ns": 10 * MS, "queued_ns": 4 * MS, "brief_ns": 0, "startup_ns": 0}
 
@@ -48,13 +60,60 @@ class Meanings(PageTest):
             rows,
         )
 
-    def test_namesakes_have_the_numbers_that_they_have_in_the_text(self) -> None:
+    def test_kernels_have_the_names_that_they_have_in_the_text(self) -> None:
         kernels = {f"void {'a' * 20}{i}{'b' * 25}(int)": [(9 - i) * MS] for i in range(3)}
         self.open(report_of(kernels))
         said = self.said("report", self.reports, "--all")
         for name, total in zip(self.shown(f"{KERNELS} .name"), ("9.00", "8.00", "7.00")):
             self.assertIn(f"{name} 1 {total} ms", said)
-        self.assertIn("#3 1 7.00 ms", said)
+
+    def test_latency_and_rows_without_calls(self) -> None:
+        report = training(100)
+        report["scopes"][0] = with_latency(report["scopes"][0], [MS] * 98 + [9 * MS, 20 * MS])
+        self.open(report)
+        columns = ("Scope", "Calls", "p50", "p99", "Max", "GPU time")
+        self.assertEqual(
+            ["|".join(row[column] for column in columns) for row in self.table("#scopes")],
+            ["step|100|1.00 ms|9.00 ms|20.0 ms|1.00 s", "(other threads) inferred|-|-|-|-|1.00 s"],
+        )
+
+    def test_families_are_summed_and_no_name_is_cut(self) -> None:
+        long_name = "_".join(f"word{n}" for n in range(120))
+        self.open(report_of({long_name: [4 * MS], "sgemm_a": [3 * MS], "sgemm_b": [3 * MS]}))
+        self.assertEqual(self.shown("#families span"), ["matrix product 60%", "other 40%"])
+        everything = self.browser.each("main")[0]
+        self.assertEqual(everything.count("word0"), everything.count(long_name))
+        self.assert_page_is_sound()
+
+    def test_telemetry_is_drawn_where_it_was_read(self) -> None:
+        samples = [
+            {
+                "end_ns": end * 1000 * MS,
+                "covered_ns": 1000 * MS,
+                "power_watts": watts,
+                "throttled_percent": throttled,
+            }
+            for end, watts, throttled in ((1, 100, 0), (2, 400, 100), (4, 200, 0))
+        ]
+        absent = [{"keys": ["sm_active_percent"], "cause": "the GPU is too old"}]
+        report = with_telemetry(report_of({"k": [MS]}), samples=samples, absent=absent)
+        self.open(
+            {
+                **without_gpu(report),
+                "devices": with_device(report, busy_ns=None, span_ns=None)["devices"],
+            },
+            width=400,
+        )
+        self.assertEqual(self.shown(".chart > p:not(.axis)"), ["Power 100 to 400 W"])
+        self.assertEqual(
+            self.browser.each(".chart path", "e.getAttribute('d')"),
+            ["M0.0 75.0H250.0L250.0 0.0H500.0M750.0 50.0H1000.0"],
+        )
+        shading = self.browser.each(".chart rect", "Number(getComputedStyle(e).fillOpacity) > 0")
+        self.assertEqual(shading, [False, True, False])
+        self.assertIn("the GPU is too old", self.shown("#telemetry .absent")[0])
+        self.assertEqual(self.browser.each(".tiles dd:not(.detail)")[1:], ["n/a"] * 5)
+        self.assert_page_is_sound()
 
     def test_the_two_occupancies_are_told_apart(self) -> None:
         self.open(json.loads(STORED.read_bytes()))
@@ -113,6 +172,16 @@ class TimeAccount(PageTest):
             self.assertRegex(self.shown("#time li")[-2], "^waiting for the GPU .* 75%$")
             self.assertIn("leaving out 700 ms paused", self.shown(".split p")[0])
             self.assertIn(f"Measured {measured}", self.shown(".notice")[-1])
+
+    def test_windows_are_told_in_the_words_of_the_summary(self) -> None:
+        report = busy_report(measured_ns=200 * MS, window="for=100ms,every=600ms", window_count=2)
+        self.open(with_device(report, paused_ns=500 * MS))
+        said = self.said("report", self.reports)
+        self.assertRegex(self.shown(".notice")[0], "^Measured 200 ms .* for=100ms,every=600ms")
+        self.assertEqual(self.shown(".tiles .detail")[0], "measured 200 ms in 2 windows")
+        for shown in (self.shown(".notice")[0], self.shown(".tiles .detail")[0]):
+            self.assertIn(shown, said)
+        self.assertIn("leaving out 500 ms outside the windows", self.shown(".split p")[0])
 
     def test_hold_ups_and_compilation_are_stated(self) -> None:
         report = busy_report(held_up_ns=300 * MS, compile_ns=400 * MS)

@@ -76,6 +76,20 @@ class Summary(CommandTest):
         shown = {line.split("  ")[0] for line in lines if line[:2] in ("f<", "f ")}
         self.assertEqual(len(shown), 500)
 
+    def test_all_cuts_no_name(self) -> None:
+        kernel = "_".join(f"word{n}" for n in range(120))
+        job = self.save_all("job", [report_of({kernel: [MS]}, rank) for rank in range(2)])
+        for arguments in (
+            ("report", job / "0.gpuscope.json"),
+            ("report", job),
+            ("compare", job, job),
+        ):
+            self.assertNotIn(kernel, self.said(*arguments))
+            tables = self.gpuscope(*arguments, "--all").stdout.split("\n\n")
+            for table in (table for table in tables if "word" in table and "  " * 3 in table):
+                self.assertEqual(table.count("word0"), table.count(kernel), table)
+            self.assertGreater(sum(kernel in table for table in tables), 1)
+
     def test_a_directory_is_shown_merged_without_its_other_files(self) -> None:
         job = self.save_all("j\u00f6b", [report_of({"k": [MS]}, rank) for rank in range(2)])
         for name in ("x.trace.json", "settings.json", ".x.tmp", "._0.gpuscope.json"):
@@ -113,6 +127,11 @@ class Csv(CommandTest):
             rows = rows_of(self.gpuscope("report", path, "--table", table).stdout)
             self.assertEqual([row[column] for row in rows], expected)
         self.assertIn(r"\x1b[2J", self.said("report", path, "--all"))
+
+    def test_kernels_have_their_family(self) -> None:
+        path = self.save(report_of({"volta_sgemm_128x64_nn": [2 * MS], "mine": [MS]}))
+        rows = rows_of(self.gpuscope("report", path, "--csv").stdout)
+        self.assertEqual([row["family_by_name"] for row in rows], ["matrix product", "other"])
 
     def test_an_unknown_table_is_named(self) -> None:
         result = self.gpuscope("report", STORED, "--table", "copy", code=2)

@@ -183,7 +183,7 @@ private:
                       status_of(row)});
             if (row.kind == "kernel") out_.memory.append(kernels) = row;
         }
-        const size_t width = rows.room_for(0);
+        const size_t width = every_row_ ? npos : rows.room_for(0);
         short_names names(out_.memory, kernels, width);
         for (size_t i = 0; i < changes.size(); ++i) {
             const change& row = changes[i];
@@ -194,7 +194,7 @@ private:
                 : starts_with(row.kind, "scope") ? out_.path_within(row.path, width)
                                                  : label_of(row);
         }
-        rows.print();
+        rows.print(every_row_);
     }
 
     /// The rows with this status, less the sums of others that have it too. Empty if there is none.

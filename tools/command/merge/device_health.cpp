@@ -76,6 +76,19 @@ text describe(arena& memory, const throttling& slowed) {
                          {slowed.cause, units(memory).share(slowed.ns, slowed.of_ns)});
 }
 
+std::vector<const device_row*> devices_with_telemetry(const report_values& report) {
+    std::vector<double> throttled_ns;
+    for (const device_row& device : report.devices) {
+        const throttling slowed = throttling_of(report, device).or_zero();
+        throttled_ns.push_back(slowed.matters() ? static_cast<double>(slowed.ns) : 0);
+    }
+    std::vector<const device_row*> devices;
+    for (const size_t place : heaviest_first(throttled_ns)) {
+        if (report.devices[place].telemetry) devices.push_back(&report.devices[place]);
+    }
+    return devices;
+}
+
 i64 strangers_on_devices(const report_values& report) {
     std::map<string_view, i64> users;
     for (const device_row& device : report.devices) ++users[device.uuid];

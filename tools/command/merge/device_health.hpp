@@ -1,6 +1,8 @@
 // What the devices' telemetry says, over the processes of a report.
 #pragma once
 
+#include <vector>
+
 #include "../io/reader/report_reader.hpp"
 
 namespace gpuscope::command {
@@ -26,6 +28,9 @@ maybe<throttling> throttling_of(const report_values& report, const device_row& d
 
 /// As "by power for 40% of the time".
 text describe(detail::arena& memory, const throttling& slowed);
+
+/// The most throttled first.
+std::vector<const device_row*> devices_with_telemetry(const report_values& report);
 
 /// The most processes that were on one of its devices at once, beside those of the report.
 std::int64_t strangers_on_devices(const report_values& report);

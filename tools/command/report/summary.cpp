@@ -36,6 +36,7 @@ public:
         every_row_ ? print_every_error() : print_errors(out_, report_.errors);
         usual_.print_findings();
         if (merged) print_processes();
+        if (merged) print_telemetry();
         scope_table(out_, report_, every_row_).print();
         print_scope_counters(out_, report_);
         print_spreads("Host", &scope_row::host_spread);
@@ -101,6 +102,19 @@ private:
         if (shown < devices.size()) out_.line("... and {} more", {devices.size() - shown});
     }
 
+    void print_telemetry() {
+        constexpr size_t max_lines = 8;
+        size_t lines = 0;
+        for (const device_row* const device : devices_with_telemetry(report_)) {
+            const text figures = describe_telemetry(out_, *device);
+            if (figures.empty() || (++lines > max_lines && !every_row_)) continue;
+            if (lines == 1) out_.blank_line();
+            out_.line("GPU {}, {}: {}",
+                      {device->id, names_.of(device->process.or_zero()), figures});
+        }
+        if (lines > max_lines && !every_row_) out_.line("... and {} more", {lines - max_lines});
+    }
+
     void print_spreads(text where, maybe<spread> scope_row::*figure) {
         std::vector<const scope_row*> scopes;
         std::vector<double> longest;
@@ -121,12 +135,12 @@ private:
         for (const scope_row* const scope : scopes) {
             if (!scope) continue;
             const spread& times = *(scope->*figure);
-            rows.row({out_.path_within(scope->path, 44), out_.number(times.count),
-                      out_.duration(times.min_ns), out_.duration(times.median_ns),
-                      out_.duration(times.max_ns),
+            rows.row({out_.path_within(scope->path, every_row_ ? npos : 44),
+                      out_.number(times.count), out_.duration(times.min_ns),
+                      out_.duration(times.median_ns), out_.duration(times.max_ns),
                       times.max_ns > times.min_ns ? names_.of(times.slowest_process) : "-"});
         }
-        rows.print();
+        rows.print(every_row_);
         if (shown < order.size()) out_.line("... and {} shorter", {order.size() - shown});
     }
 
@@ -137,24 +151,30 @@ private:
         kernel_table(out_, pooled).print();
     }
 
+    /// As many as a narrow column holds, and at least one.
+    text innermost_names(list<text> path) {
+        while (path.size() > 1 && width_of(out_.scope_path(path)) > 24)
+            path = {path.items + 1, path.count - 1};
+        return out_.scope_path(path);
+    }
+
     void print_every_kernel() {
         if (report_.kernels.empty()) return;
         i64 all_ns = 0;
         for (const kernel_row& kernel : report_.kernels) all_ns += kernel.total_ns.or_zero();
         const bool several_devices = report_.devices.size() > 1;
-        short_names names =
-            name_kernels(out_.memory, report_, by_name_if_merged(out_.memory, report_));
+        short_names names = name_kernels(out_.memory, by_name_if_merged(out_.memory, report_));
         table rows(out_, several_devices ? "lrrrrrrl" : "l-rrrrrl");
         rows.row({"Kernel", "GPU", "calls", "total", "share", "p50", "p99", "mostly in"});
         for (const kernel_row& kernel : report_.kernels) {
             rows.row({names.of(kernel.name), out_.number(kernel.device), out_.number(kernel.count),
                       out_.duration(kernel.total_ns), out_.share(kernel.total_ns, all_ns),
                       out_.duration(kernel.p50_ns), out_.duration(kernel.p99_ns),
-                      is_in_many_scopes(kernel)
-                          ? "(many scopes)"
-                          : out_.path_within(kernel.scopes.front().path, 16)});
+                      is_in_many_scopes(kernel) ? "(many scopes)"
+                                                : innermost_names(kernel.scopes.front().path)});
         }
-        rows.print();
+        rows.print(true);
+        print_families(out_, by_name_if_merged(out_.memory, report_));
         out_.blank_line();
         for (const kernel_row& kernel : report_.kernels) {
             const text name = out_.format(several_devices ? "{} on GPU {}" : "{}",
@@ -189,9 +209,8 @@ private:
 
 }  // namespace
 
-short_names name_kernels(arena& memory, const report_values& report, list<kernel_row> kernels) {
-    // The text has a column for the device where there are several.
-    short_names names(memory, kernels, report.devices.size() > 1 ? 34 : 40);
+short_names name_kernels(arena& memory, list<kernel_row> kernels) {
+    short_names names(memory, kernels, npos);
     for (const kernel_row& kernel : kernels) names.of(kernel.name);
     return names;
 }

@@ -20,10 +20,9 @@ std::string report_as_html(const report_values& report);
 /// A sentence on what the scopes' spreads leave out; empty if nothing.
 text omitted_from_spreads(const report_values& report);
 
-/// Short names for `kernels`, numbered in their order, so that a kernel has the same one in the
-/// full summary and on the page.
-detail::short_names name_kernels(detail::arena& memory, const report_values& report,
-                                 list<kernel_row> kernels);
+/// Names for `kernels` that are not cut. Those that read alike are numbered in their order, so that
+/// a kernel has the same one in the full summary and on the page.
+detail::short_names name_kernels(detail::arena& memory, list<kernel_row> kernels);
 
 /// Its verdict, a low occupancy and why it has no counters, as far as they apply.
 text describe_limits(detail::arena& memory, const kernel_row& kernel);

@@ -8,4 +8,4 @@ endforeach()
 
 target_include_directories(gpuscope_reports PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_sources(gpuscope_reports PRIVATE flame_graph.cpp html.cpp kernels.cpp processes.cpp
-  roofline.cpp tables.cpp time_split.cpp)
+  roofline.cpp tables.cpp telemetry.cpp time_split.cpp)

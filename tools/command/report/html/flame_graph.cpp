@@ -82,9 +82,8 @@ private:
             "<button type='button' class='{}' style='--left:{:.7f};--right:{:.7f};--row:{}' "
             "title='{}, {}{}: {}'>",
             {style, fraction(from, all_ns_), fraction(from + ns, all_ns_), row, page_.duration(ns),
-             page_.share(ns, all_ns_), parts,
-             page_.fit(full_name.empty() ? name : full_name, 200)});
-        page_.add("{} <span>{}</span></button>", {page_.fit(name, 200), page_.duration(ns)});
+             page_.share(ns, all_ns_), parts, full_name.empty() ? name : full_name});
+        page_.add("{} <span>{}</span></button>", {name, page_.duration(ns)});
         return true;
     }
 

@@ -2,6 +2,7 @@
 #include "../views.hpp"
 
 #include <gpuscope/detail/output/text/explanations.hpp>
+#include <gpuscope/detail/output/text/status.hpp>
 
 #include "../../merge/keyed_rows.hpp"
 #include "../../merge/merge.hpp"
@@ -111,7 +112,11 @@ void add_tiles(markup& page, const page_data& data) {
         add_measured(span_ns, device.span_ns);
         estimated |= device.estimated;
     }
-    if (!report.devices.empty()) launches = copied = 0;
+    // Telemetry gives a row also to a device whose work could not be seen.
+    if (!data.kernels.empty() ||
+        std::any_of(report.devices.begin(), report.devices.end(),
+                    [](const device_row& device) { return device.busy_ns || !device.telemetry; }))
+        launches = copied = 0;
     for (const kernel_row& kernel : data.kernels) {
         add_measured(kernel_ns, kernel.total_ns);
         add_measured<i64>(launches, kernel.count);
@@ -125,7 +130,9 @@ void add_tiles(markup& page, const page_data& data) {
         return has_unseen_work ? page.format("{}, at least", {label}) : label;
     };
     page.add("<dl class='tiles'>");
-    tile("Run time", page.duration(longest_run_ns(report)), describe_run_time(page, report));
+    const text windows = is_merged(report) ? text() : describe_windows(page, report);
+    tile("Run time", page.duration(longest_run_ns(report)),
+         windows.empty() ? describe_run_time(page, report) : windows);
     tile(estimated && !has_unseen_work ? "GPU busy, estimated" : bounded("GPU busy"),
          page.share(busy_ns, span_ns),
          page.format("{} of {}", {page.duration(busy_ns), page.duration(span_ns)}));
@@ -202,8 +209,7 @@ void add_notes(markup& page, const report_values& report) {
 page_data derive(arena& memory, const report_values& report) {
     const list<kernel_row> kernels = by_name_if_merged(memory, report);
     page_data data{
-        report, kernels, 0, name_kernels(memory, report, kernels), roll_up(memory, report.scopes),
-        {},     {}};
+        report, kernels, 0, name_kernels(memory, kernels), roll_up(memory, report.scopes), {}, {}};
     for (const kernel_row& kernel : kernels) data.all_kernels_ns += kernel.total_ns.or_zero();
     const text cause = missing_gpu_data(memory, report);
     if (!report.complete) {
@@ -255,6 +261,7 @@ std::string report_as_html(const report_values& report) {
     add_processes(page, data);
     add_spreads(page, data);
     add_time_split(page, data);
+    add_telemetry(page, data);
     add_flame_graph(page, data);
     add_kernels(page, data);
     add_scopes(page, data);

@@ -1,6 +1,7 @@
 // The table of kernels. Each is a body of two rows: its figures, and details that open on a click.
 #include <algorithm>
 #include <gpuscope/detail/core/totals/histogram.hpp>
+#include <gpuscope/detail/report/kernel_families.hpp>
 
 #include "../views.hpp"
 #include "sections.hpp"
@@ -97,17 +98,24 @@ void add_main_scope(markup& page, const kernel_row& kernel) {
         return page.add("<td class='left place'>{}</td>",
                         {kernel.scopes.empty() ? "n/a" : "(many scopes)"});
     }
-    constexpr size_t width = 24;
-    const list<text> path = kernel.scopes.front().path;
-    const text whole = page.scope_path(path);
-    page.add("<td class='left place' title='{}'>{}{}</td>",
-             {whole, path.size() > 1 && width_of(whole) > width ? "../" : "",
-              page.path_within(path, width)});
+    page.add("<td class='left place'>{}</td>", {page.scope_path(kernel.scopes.front().path)});
+}
+
+void add_families(markup& page, const page_data& data) {
+    const list<family_total> families = sum_families(page.memory, data.kernels);
+    if (!data.all_kernels_ns || families.size() < 2) return;
+    page.add("<p class='chips' id='families'>Families, judged by name: ");
+    for (const family_total& family : families) {
+        page.add(
+            "<span title='{} in {} kernel{}'>{} <b>{}</b></span>",
+            {page.duration(family.ns), family.kernel_count, family.kernel_count == 1 ? "" : "s",
+             family.name, page.share(family.ns, data.all_kernels_ns)});
+    }
+    page.add("</p>");
 }
 
 void add_details(markup& page, const kernel_row& kernel, const drawn_histogram& drawn) {
-    page.add("<tr class='details' hidden><td colspan='8'><div><code>{}</code>",
-             {page.fit(kernel.name, 10'000)});
+    page.add("<tr class='details' hidden><td colspan='8'><div><code>{}</code>", {kernel.name});
     if (const text limits = describe_limits(page.memory, kernel); !limits.empty())
         page.add("<p class='limits'>{}</p>", {limits});
     page.add("<div class='columns'><figure>");
@@ -144,6 +152,7 @@ void add_kernels(markup& page, const page_data& data) {
         page.absence(data.no_kernels);
         return page.end_section();
     }
+    add_families(page, data);
     const bool names_devices = data.report.devices.size() > 1 && !is_merged(data.report);
     page.add(
         "<p class='search'><input id='search' type='search' placeholder='Search names and scopes' "

@@ -24,6 +24,7 @@ struct page_data {
 };
 
 void add_time_split(markup& page, const page_data& data);
+void add_telemetry(markup& page, const page_data& data);
 void add_flame_graph(markup& page, const page_data& data);
 void add_roofline(markup& page, const page_data& data);
 void add_kernels(markup& page, const page_data& data);

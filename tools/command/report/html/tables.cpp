@@ -15,10 +15,15 @@ void add_scope_name(markup& page, const scope_row& scope) {
     page.add("<tr><td class='left name' style='--depth:{}' title='{}'>{}",
              {std::min<size_t>(std::max<size_t>(scope.path.size(), 1) - 1, 16),
               trim(page.location(scope.file, scope.line), " ()"),
-              scope.path.empty() ? "(no scope)" : page.fit(scope.path.back(), 80)});
+              scope.path.empty() ? "(no scope)" : scope.path.back()});
+    if (scope.inferred) page.add(" <span class='tag'>inferred</span>");
+    if (scope.numbered) page.add(" <span class='tag'>numbered</span>");
     if (scope.open) page.add(" <span class='tag'>still open</span>");
-    for (const counter_row& counter : scope.counters)
-        page.add(" <span class='tag'>{} {}</span>", {counter.name, page.reading(counter)});
+    for (const counter_row& counter : scope.counters) {
+        page.add(" <span class='tag'>{} {}{}</span>",
+                 {counter.name, page.reading(counter),
+                  starts_with(counter.metric, "NVML_") ? ", whole GPU" : ""});
+    }
     page.add("</td>");
 }
 
@@ -90,12 +95,17 @@ void add_spreads(markup& page, const page_data& data) {
 
 void add_scopes(markup& page, const page_data& data) {
     const list<scope_row> scopes = data.report.scopes;
-    page.section("scopes", "Scopes",
-                 scopes.empty()
-                     ? ""
-                     : page.format("{} in all. Each column includes child scopes. GPU time is that "
-                                   "of kernels; transfers are copies and memsets.",
-                                   {scopes.size()}));
+    const bool has_latency = std::any_of(
+        scopes.begin(), scopes.end(), [](const scope_row& row) { return row.max_ns.has_value(); });
+    page.section(
+        "scopes", "Scopes",
+        scopes.empty()
+            ? ""
+            : page.format(
+                  "{} in all. Each column includes child scopes. GPU time is that "
+                  "of kernels; transfers are copies and memsets.{}",
+                  {scopes.size(),
+                   has_latency ? " p50, p99 and Max are of the host time of one call." : ""}));
     if (scopes.empty()) {
         page.absence(data.report.complete
                          ? "The program entered no scope. Mark some with GPUSCOPE_SCOPE(\"name\")."
@@ -106,9 +116,12 @@ void add_scopes(markup& page, const page_data& data) {
     for (const scope_total& total : data.scope_totals) {
         if (total.parent == npos) add_row<scope_row>(all, total);
     }
-    const auto add_cells = [&](const char* tag, std::initializer_list<text> always, text idle,
+    using texts = std::initializer_list<text>;
+    const auto add_cells = [&](const char* tag, texts host, texts latency, texts work, text idle,
                                text transfers, text copied, text peak, text compiling) {
-        page.cells(tag, 0, always);
+        page.cells(tag, 0, host);
+        if (has_latency) page.cells(tag, 0, latency);
+        page.cells(tag, 0, work);
         if (all.idle_ns) page.cells(tag, 0, {idle});
         page.cells(tag, 0, {transfers, copied});
         if (all.peak_bytes.or_zero()) page.cells(tag, 0, {peak});
@@ -121,17 +134,21 @@ void add_scopes(markup& page, const page_data& data) {
     const auto time = [&](maybe<i64> ns) { return or_none(ns, page.duration(ns)); };
     const auto size = [&](maybe<i64> bytes) { return or_none(bytes, page.bytes(bytes.or_zero())); };
     page.add("<div class='scroll'><table><thead><tr><th class='left'>Scope</th>");
-    add_cells("th", {"Calls", "Host", "Waiting", "Kernels", "GPU time"}, "GPU idle", "Transfers",
-              "Copied", "Peak mem", "Compiling");
+    add_cells("th", {"Calls", "Host"}, {"p50", "p99", "Max"}, {"Waiting", "Kernels", "GPU time"},
+              "GPU idle", "Transfers", "Copied", "Peak mem", "Compiling");
     page.add("</thead>\n");
     for (size_t i = 0; i < scopes.size() && i < max_page_rows; ++i) {
         const scope_row& scope = scopes[i];
         const scope_total& total = data.scope_totals[i];
         const bool root = scope.path.empty();
+        const bool has_calls = !root && !scope.inferred && (scope.calls != 0 || scope.host_ns != 0);
+        const auto of_a_call = [&](maybe<i64> ns) { return has_calls ? page.duration(ns) : "-"; };
         add_scope_name(page, scope);
         add_cells("td",
-                  {root ? "-" : page.count(scope.calls), root ? "-" : page.duration(scope.host_ns),
-                   time(total.wait_ns),
+                  {has_calls ? page.count(scope.calls) : "-",
+                   has_calls ? page.duration(scope.host_ns) : "-"},
+                  {of_a_call(scope.p50_ns), of_a_call(scope.p99_ns), of_a_call(scope.max_ns)},
+                  {time(total.wait_ns),
                    or_none(total.kernel_count, page.number(total.kernel_count.or_zero())),
                    time(total.kernel_time())},
                   time(total.idle_ns), time(transfer_time_of(total)), size(total.copy_bytes),

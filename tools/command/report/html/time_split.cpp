@@ -36,10 +36,11 @@ void add_bar(markup& page, text title, text subtitle, i64 whole_ns,
     page.add("</ul></div>");
 }
 
-text describe_span(markup& page, const device_row& device) {
+text describe_span(markup& page, const device_row& device, bool has_windows) {
     growing_list<text> left_out;
     if (device.paused_ns.or_zero())
-        page.memory.append(left_out, "{} paused", {page.duration(device.paused_ns)});
+        page.memory.append(left_out, has_windows ? "{} outside the windows" : "{} paused",
+                           {page.duration(device.paused_ns)});
     if (device.held_up_ns.or_zero())
         page.memory.append(left_out, "{} held up by gpuscope", {page.duration(device.held_up_ns)});
     return page.format("{} from its first work to its last{}{}{}",
@@ -52,7 +53,9 @@ void add_device_bar(markup& page, const report_values& report, const device_row&
                     text owner) {
     const text title = page.format("GPU {}{}", {device.id, owner});
     if (!device.busy_ns)
-        return page.absence(page.format("{}: its work came without times.", {title}));
+        return page.absence(page.format(device.telemetry ? "{}: none of its work was timed."
+                                                         : "{}: its work came without times.",
+                                        {title}));
     if (!device.span_ns) {
         return page.absence(page.format("{}: busy {}; its span is not known.",
                                         {title, describe_busy_time(page.memory, device)}));
@@ -65,7 +68,7 @@ void add_device_bar(markup& page, const report_values& report, const device_row&
                              : !is_explained        ? "not accounted for"
                              : holds_samples        ? "idle or held up by gpuscope"
                                                     : "idle, other";
-    add_bar(page, title, describe_span(page, device), *device.span_ns,
+    add_bar(page, title, describe_span(page, device, !report.window.empty()), *device.span_ns,
             {{"busy", device.has_unseen_work ? "busy at least" : "busy", device.busy_ns},
              {"starved", "idle for the host", idle.host_ns},
              {"queued", "idle between queued work", idle.queued_ns},
