@@ -96,6 +96,7 @@ class Ranges(unittest.TestCase):
         )
         self.assertRegex(result.stderr, r"ncclAllReduce .*50\.0 GB/s")
         self.assertRegex(result.stderr, r"ncclRecv\+ncclSend .*7\.00 GB/s")
+        self.assertNotIn("of peak", result.stderr)
 
     def test_a_forked_child_ends_none_of_its_parents_ranges(self) -> None:
         calls = [by_path(report, "calls") for report in scenario("forking").reports]

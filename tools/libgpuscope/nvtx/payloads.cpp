@@ -51,7 +51,9 @@ private:
     std::atomic<size_t> count_{0};
 } types;
 
-std::atomic<type_layout> layouts_of_c_types[entry_type::described_count] = {};
+/// Aligned as an integer, since Clang otherwise calls libatomic.
+struct alignas(std::uint32_t) aligned_layout : type_layout {};
+std::atomic<aligned_layout> layouts_of_c_types[entry_type::described_count] = {};
 std::atomic<uint64_t> next_id{first_id_of_tools};
 
 bool is_string(uint64_t type) { return type >= entry_type::string && type <= entry_type::utf32; }
@@ -172,7 +174,8 @@ void learn_layouts(const type_layout* layouts) noexcept {
     // The first place holds their count.
     const size_t count =
         layouts ? std::min<size_t>(layouts[0].size, entry_type::described_count) : 0;
-    for (size_t type = 1; type < count; ++type) layouts_of_c_types[type] = layouts[type];
+    for (size_t type = 1; type < count; ++type)
+        layouts_of_c_types[type] = aligned_layout{layouts[type]};
 }
 
 uint64_t add_schema(name_handle domain, const schema& given) {
