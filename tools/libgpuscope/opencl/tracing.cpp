@@ -13,6 +13,9 @@ struct work_slot {
     std::atomic<bool> is_taken;
 };
 
+/// Copying this is several times faster than the zeroing that GCC would emit.
+abi::work_record blank_record;
+
 work_slot slots[1024];
 
 work_slot& slot_of_launch(std::uint64_t id) { return slots[id % std::size(slots)]; }
@@ -54,9 +57,9 @@ void synchronise(const char* call, cl_command_queue queue, const abi::queue_key&
 queued_work* take_work() {
     const std::uint64_t id = ++last_launch_id;
     work_slot& slot = slot_of_launch(id);
-    auto* const work = slot.is_taken.exchange(true, std::memory_order_acquire) ? new queued_work
-                                                                               : new (slot.room)
-                                                                                     queued_work;
+    auto* const work = slot.is_taken.exchange(true, std::memory_order_acquire)
+                           ? new queued_work(blank_record)
+                           : new (slot.room) queued_work(blank_record);
     work->record.launch_id = id;
     return work;
 }

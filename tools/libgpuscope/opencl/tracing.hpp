@@ -14,6 +14,8 @@ using abi::copy_direction;
 using abi::work_kind;
 
 struct queued_work {
+    explicit queued_work(const abi::work_record& start) : record(start) {}
+
     abi::work_record record;
     /// Holds the record's symbol where nothing else keeps that alive.
     std::string name;

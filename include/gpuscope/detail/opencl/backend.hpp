@@ -51,19 +51,51 @@ private:
     static constexpr text loader_name = os::on_windows ? "OpenCL" : "libOpenCL";
     static inline opencl_backend* instance = nullptr;
 
+    /// These come with every launch. In a cold function they would be optimised as little as it is.
+    static void add_launch_entries(abi::layer_table& table) {
+        table.running = []() noexcept {
+            if (GPUSCOPE_LIKELY(instance->recorder_.is_running())) return true;
+            instance->recorder_.note_unmeasured_work();
+            return false;
+        };
+        table.is_paused = []() noexcept { return instance->recorder_.is_paused(); };
+        table.launched = [](const abi::launch_event* event) noexcept {
+            if_running([&](recorder& to) {
+                const size_t size = instance->row_sizes_.launch_event;
+                GPUSCOPE_LIKELY(size >= sizeof *event) ? to.launched(*event)
+                                                       : to.launched(read_row(event, size));
+            });
+        };
+        table.launched_untraced = [](const abi::queue_key* queue) noexcept {
+            if_running([&](recorder& to) { to.launched_untraced(*queue); });
+        };
+        table.recorded = [](const abi::work_record* record) noexcept {
+            const size_t size = instance->row_sizes_.work_record;
+            if (GPUSCOPE_UNLIKELY(size < sizeof *record)) return recorded(read_row(record, size));
+            recorded(*record);
+        };
+        table.begin_wait = []() noexcept { return instance->recorder_.begin_wait(); };
+        table.took_long = [](abi::wait_mark mark) noexcept {
+            return os::ticks_between(mark.ticks, instance->recorder_.clock().now()) >
+                   instance->long_call_ticks_;
+        };
+        table.wants_sync = [](const char* symbol) noexcept {
+            bool wanted = false;
+            if (GPUSCOPE_UNLIKELY(instance->recorder_.options().sync))
+                if_running([&](recorder& to) { wanted = to.wants_sync(symbol); });
+            return wanted;
+        };
+    }
+
     GPUSCOPE_COLD static abi::layer_table make_table() {
         abi::layer_table table{};
+        add_launch_entries(table);
         table.size = sizeof table;
         table.offered = [](const char* path) noexcept {
             instance->offered_ = path;
             instance->has_library_ = true;
         };
         table.attached = []() noexcept { instance->attached_ = true; };
-        table.running = []() noexcept {
-            if (GPUSCOPE_LIKELY(instance->recorder_.is_running())) return true;
-            instance->recorder_.note_unmeasured_work();
-            return false;
-        };
         table.describe_device = [](u32 index, const char* name,
                                    const unsigned char* uuid) noexcept {
             if_running([&](recorder& to) {
@@ -72,19 +104,9 @@ private:
                 instance->stop_before_driver_exits();
             });
         };
-        table.launched = [](const abi::launch_event* event) noexcept {
-            if_running([&](recorder& to) {
-                to.launched(read_row(event, instance->row_sizes_.launch_event));
-            });
-        };
         table.expect_no_record = [](u64 id) noexcept {
             if_running([&](recorder& to) { to.expect_no_record(id); });
         };
-        table.recorded = [](const abi::work_record* record) noexcept {
-            abi::work_record own = read_row(record, instance->row_sizes_.work_record);
-            if_running([&](recorder& to) { to.recorded({&own, 1}); });
-        };
-        table.begin_wait = []() noexcept { return instance->recorder_.begin_wait(); };
         table.end_wait = [](abi::wait_mark mark, const abi::queue_key* drained) noexcept {
             instance->launches_at_wait_.store(mark.launches, std::memory_order_relaxed);
             if_running([&](recorder& to) { to.end_wait(mark, drained); });
@@ -105,11 +127,6 @@ private:
                 to.failed(read_row(event, instance->row_sizes_.error_event));
             });
         };
-        table.wants_sync = [](const char* symbol) noexcept {
-            bool wanted = false;
-            if_running([&](recorder& to) { wanted = to.wants_sync(symbol); });
-            return wanted;
-        };
         table.end_own_wait = [](abi::wait_mark mark, const abi::queue_key* drained) noexcept {
             if_running([&](recorder& to) { to.end_own_wait(mark, *drained); });
         };
@@ -125,10 +142,6 @@ private:
         table.compiled = [](abi::wait_mark mark) noexcept {
             if_running([&](recorder& to) { to.compiled(mark); });
         };
-        table.took_long = [](abi::wait_mark mark) noexcept {
-            return os::ticks_between(mark.ticks, instance->recorder_.clock().now()) >
-                   instance->long_call_ticks_;
-        };
         table.saw_coarse_work = [](abi::coarse_work kind) noexcept {
             instance->coarse_work_ |= static_cast<u32>(kind);
         };
@@ -143,10 +156,6 @@ private:
                 if (may_have_driver() && !instance->on_loader_.exchange(on_loader))
                     library_loads::add(instance->load_listener_);
             });
-        };
-        table.is_paused = []() noexcept { return instance->recorder_.is_paused(); };
-        table.launched_untraced = [](const abi::queue_key* queue) noexcept {
-            if_running([&](recorder& to) { to.launched_untraced(*queue); });
         };
         table.untraced_work_may_run = []() noexcept { ++instance->queues_in_doubt_; };
         table.untraced_work_ran = [](const abi::work_record* bounds) noexcept {
@@ -212,16 +221,20 @@ private:
 
     /// The layer may be of another release, whose rows are shorter or longer.
     template <class Row>
-    static Row read_row(const Row* theirs, size_t their_size) {
-        if (GPUSCOPE_LIKELY(their_size >= sizeof(Row))) return *theirs;
+    GPUSCOPE_COLD static Row read_row(const Row* theirs, size_t their_size) {
         Row row;
-        std::memcpy(&row, theirs, their_size);
+        std::memcpy(&row, theirs, their_size < sizeof row ? their_size : sizeof row);
         return row;
     }
 
     template <class Step>
     static void if_running(Step step) noexcept {
         if (instance->recorder_.is_running()) guarded_quickly([&] { step(instance->recorder_); });
+    }
+
+    static void recorded(const abi::work_record& record) noexcept {
+        // The recorder only reads it.
+        if_running([&](recorder& to) { to.recorded({const_cast<abi::work_record*>(&record), 1}); });
     }
 
     /// Exit handlers run in reverse, and the driver has registered its own by now.

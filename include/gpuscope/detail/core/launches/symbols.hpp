@@ -31,6 +31,8 @@ public:
     /// symbols were all alive at once, so that an address need be checked only the first time.
     const kernel_symbol& intern(const char* symbol, u64 delivery = 0) {
         seen& recent = by_address_[mix(key_of(symbol)) % cache_size];
+        // A back end may hand our own copy back.
+        if (recent.kernel && recent.kernel->symbol.data() == symbol) return *recent.kernel;
         if (delivery && recent.delivery == delivery && recent.address == symbol)
             return *recent.kernel;
         if (!recent.kernel || std::strcmp(recent.kernel->symbol.data(), symbol) != 0)
