@@ -4,6 +4,7 @@ starts all its runs at once."""
 from __future__ import annotations
 
 import unittest
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import harness
@@ -13,8 +14,7 @@ from staging import CUPTI_13, STAND_INS, Files
 
 NVML = STAND_INS / "nvml"
 TELEMETRY = "cuda.telemetry"
-#: Long enough for every figure, also if a busy machine delays the first reading by a second.
-WORK = "launch name=a ns=5000 times=3; sync; sleep ms=3300"
+WORK = "launch name=a ns=5000 times=3; sync; sleep ms=2700"
 pool = ThreadPoolExecutor(64)
 
 
@@ -23,13 +23,34 @@ def start(
     stand_in: str = "",
     env: Env | None = None,
     files: Files | None = None,
+    seconds: float = 0,
 ) -> Future[Run]:
     variables: Env = {
         "GPUSCOPE": "telemetry",
         "GPUSCOPE_LIBRARY_PATH": f"{CUPTI_13}:{NVML}",
         **(env or {}),
     }
-    return pool.submit(staging.run_cuda, script, stand_in, variables, files, False)
+    return start_until_read(
+        lambda: staging.run_cuda(script, stand_in, variables, files, False),
+        seconds or 2.3 * (WORK in script),
+    )
+
+
+def start_until_read(run: Callable[[], Run], seconds: float) -> Future[Run]:
+    """A busy machine can delay a reading, so a run that was read for less is tried again."""
+
+    def attempts() -> Run:
+        for _ in range(5):
+            result = run()
+            devices = result.report["devices"] or [{}]
+            if (
+                min(row.get("telemetry", {}).get("covered_ns", 0) for row in devices)
+                >= seconds * 1e9
+            ):
+                break
+        return result
+
+    return pool.submit(attempts)
 
 
 def read(result: Run, device: int = 0) -> Json:

@@ -34,6 +34,13 @@ def start_reaching(call: str, stand_in: str) -> Future[Run]:
 HANGING = {call: start_reaching(call, f"hang={call}") for call in CALLS}
 FAILING = {call: start_reaching(call, f"fail={call}:999") for call in CALLS}
 FAULT = start("launch name=a; sleep ms=1500; launch faults=1; sync; quit", "xid=31 xid_of_fault")
+#: All that touches the readings, for the sanitizers.
+EVENTFUL = start(
+    "enter name=s; launch name=a real_ms=1100 ns=1100000000; snapshot; reset; sync; pause; "
+    "sleep ms=200; resume; snapshot; launch name=a; sleep ms=300",
+    "xid=31 ecc=1 capped=50",
+    {"GPUSCOPE": "telemetry,trace"},
+)
 LOST = start(nvidia.WORK, "fail=nvmlDeviceGetTotalEnergyConsumption:15:3")
 
 
@@ -104,6 +111,10 @@ class Failures(nvidia.Case):
             reason = self.unharmed(started).reason(TELEMETRY)
             self.assertEqual(reason["code"], "telemetry.library_missing")
             self.assertIn(words, reason["remedy"])
+
+    def test_snapshots_resets_and_pauses_meanwhile(self) -> None:
+        result = EVENTFUL.result()
+        self.assertEqual((result.code, read(result)["max_temperature_c"]), (7, 50))
 
     def test_finish_and_fork(self) -> None:
         result = self.unharmed(start("launch name=a; sleep ms=100; finish; launch; sleep ms=1100"))

@@ -11,7 +11,7 @@ from pathlib import Path
 import harness
 import nvidia
 import staging
-from harness import Run
+from harness import Json, Run
 from nvidia import NVML, TELEMETRY, WORK, causes, read, start
 from staging import CUPTI_13, DRIVER, STAND_INS
 
@@ -22,12 +22,23 @@ REFUSED = "fail=cuptiProfilerInitialize:35"
 GPM = ("sm_active_percent", "occupancy_percent", "tensor_active_percent", "memory_percent")
 #: The system may have a CUPTI 13, which `driver=12000` rules out.
 NO_CUPTI = {"GPUSCOPE_LIBRARY_PATH": NVML}
-BUSY = "launch name=a ns=5200000000 real_ms=5200; sync"
-TRACES = tempfile.TemporaryDirectory()
+BUSY = "launch name=a ns=4300000000 real_ms=4300; sync"
 
 
-def under_run(libraries: str) -> Run:
-    script = "kernel(1); time.sleep(3.3)"
+def traced() -> list[Json]:
+    with tempfile.TemporaryDirectory() as out:
+        env = {"GPUSCOPE": "telemetry,trace", "GPUSCOPE_OUT": out}
+        script = "launch name=a; sleep ms=4000"
+        staging.run_cuda(
+            script, "", {**env, "GPUSCOPE_LIBRARY_PATH": f"{CUPTI_13}:{NVML}"}, compare=False
+        )
+        (file,) = Path(out).glob("*.trace.json")
+        events: list[Json] = json.loads(file.read_text())
+    return events
+
+
+def under_run() -> Run:
+    script = "kernel(1); time.sleep(2.7)"
     with staging.machine() as staged:
         return harness.run(
             [
@@ -44,20 +55,24 @@ def under_run(libraries: str) -> Run:
                 **staged,
                 "LD_LIBRARY_PATH": DRIVER,
                 "STAND_IN": "driver=12000",
-                "GPUSCOPE_LIBRARY_PATH": libraries,
+                **NO_CUPTI,
             },
         )
 
 
-ALONE = start(f"enter name=solve; {BUSY}; leave")
-MIXED = start(f"enter name=solve; launch name=b stream=1 ns=5200000000 real_ms=5200; leave; {BUSY}")
-CROWDED = start(f"enter name=solve; {BUSY}; leave", "listed=2")
-PARTLY_MEASURED = [
-    ("launch name=a; sleep ms=1700; pause; sleep ms=1500; resume; sleep ms=1700", None),
-    ("launch name=a; sleep ms=500;" * 10, "after=1.5s,for=2.7s"),
-    ("launch name=a; sleep ms=2200; reset; launch name=a; sleep ms=2800", None),
+ALONE = start(f"enter name=solve; {BUSY}; leave", seconds=4)
+MIXED = start(
+    f"enter name=solve; launch name=b stream=1 ns=4300000000 real_ms=4300; leave; {BUSY}", seconds=4
+)
+CROWDED = start(f"enter name=solve; {BUSY}; leave", "listed=2", seconds=4)
+PARTS = [
+    start(script, "xid=31", {"GPUSCOPE_WINDOW": window}, seconds=2.5)
+    for script, window in (
+        ("launch name=a; sleep ms=1400; pause; sleep ms=1200; resume; sleep ms=1400", None),
+        ("launch name=a; sleep ms=500;" * 9, "after=1.3s,for=2.7s"),
+        ("launch name=a; sleep ms=1300; reset; launch name=a; sleep ms=2700", None),
+    )
 ]
-PARTS = [start(script, "xid=31", {"GPUSCOPE_WINDOW": window}) for script, window in PARTLY_MEASURED]
 REORDERED = start(
     f"set_device device=1; launch name=b device=1; set_device device=0; {WORK}",
     "devices=3",
@@ -75,8 +90,8 @@ WSL2 = start(stand_in="no_gpm", files=staging.WSL2)
 ODD = start(stand_in="bad_gpm energy_stuck listed=0")
 ERRORS = start(stand_in="xid=79 xids=2 ecc=3")
 MANY_ERRORS = start(stand_in="xid=200 xids=20 various_xids listed=600")
-TRACED = start(env={"GPUSCOPE": "telemetry,trace", "GPUSCOPE_OUT": Path(TRACES.name)})
-UNMODIFIED = nvidia.pool.submit(under_run, str(NVML))
+TRACED = nvidia.pool.submit(traced)
+UNMODIFIED = nvidia.start_until_read(under_run, 2.3)
 
 
 class Figures(nvidia.Case):
@@ -162,7 +177,6 @@ class Figures(nvidia.Case):
             self.assertEqual(result.capability(TELEMETRY)["state"], "ok")
 
     @needs_command
-    @unittest.skipIf(harness.SANITIZED, "Python cannot load a sanitized library")
     def test_an_unmodified_program_without_cupti(self) -> None:
         result = UNMODIFIED.result()
         self.assertRegex(result.reason()["code"], "cupti.(not_found|too_new)")
@@ -213,17 +227,13 @@ class Figures(nvidia.Case):
         self.assertEqual(read(result)["other_processes"], 599)
 
     def test_only_measured_time_counts(self) -> None:
-        for (script, window), started in zip(PARTLY_MEASURED, PARTS):
-            # A busy machine can make the reading at an edge come too late to count, but not always.
-            for _ in range(5):
-                result = self.unharmed(started)
-                telemetry, measured = read(result), result.report["measured_ns"]
-                self.assertLess(measured, result.report["processes"][0]["wall_ns"] - 1e9)
-                self.assertLessEqual(telemetry["covered_ns"], measured + 1e6)
-                if telemetry["covered_ns"] > 0.85 * measured:
-                    break
-                started = start(script, "xid=31", {"GPUSCOPE_WINDOW": window})
-            self.assertGreater(telemetry["covered_ns"], 0.85 * measured, script)
+        for started in PARTS:
+            result = self.unharmed(started)
+            telemetry, measured = read(result), result.report["measured_ns"]
+            self.assertLess(measured, result.report["processes"][0]["wall_ns"] - 1e9)
+            self.assertLessEqual(telemetry["covered_ns"], measured + 1e6)
+            # Without the readings at the edges, only whole seconds would count.
+            self.assertGreater(telemetry["covered_ns"], 2.5e9)
             self.assert_watts(telemetry, 200)
             self.assertEqual(result.error("Xid")["code"], 31)
 
@@ -239,9 +249,7 @@ class Figures(nvidia.Case):
                 self.assertFalse(scope.get("counters"), scope)
 
     def test_tracks_in_the_trace(self) -> None:
-        self.unharmed(TRACED)
-        (file,) = Path(TRACES.name).glob("*.trace.json")
-        events = json.loads(file.read_text())
+        events = TRACED.result()
         (kernel_pid,) = {each["pid"] for each in events if each.get("name") == "a"}
         levels = [each for each in events if each["ph"] == "C" and each["pid"] == kernel_pid]
         self.assertEqual(
@@ -255,10 +263,8 @@ class Figures(nvidia.Case):
                 ("Memory bandwidth (%)", 95),
             },
         )
-        TRACES.cleanup()
 
     @needs_command
-    @unittest.skipIf(harness.SANITIZED, "a sanitizer ends the probe that loads Intel's driver")
     def test_doctor(self) -> None:
         def doctor(*libraries: Path) -> Run:
             with staging.machine() as staged:

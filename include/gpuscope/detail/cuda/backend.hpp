@@ -332,7 +332,6 @@ private:
         about_to_call("cuDeviceGetCount");
         if (devices_read_ || !driver.get_device_count || driver.get_device_count(&count) != 0)
             return;
-        devices_read_ = true;
         about_to_call("a query of the device's properties");
         bool mps = false;
         for (int device = 0; device < count; ++device) {
@@ -350,6 +349,7 @@ private:
         }
         if (!mps) subscription_.allow_cooperative_launches();
         run_->mps = mps;
+        devices_read_ = true;
     }
 
     /// So that a GPU which the program leaves alone is not blamed for a failure.

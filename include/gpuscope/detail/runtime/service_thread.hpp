@@ -101,6 +101,7 @@ private:
                 has_task_ = false;
             }
             if (os::is_last_thread(backends_.first_threads())) os::exit_as_last_thread();
+            backends_.telemetry().keep_time();  // a reading should not wait for a snapshot
             const i64 chores_due_in = begin_chores();
             const i64 windows_due_in = follow_windows();
             const i64 next_due =
