@@ -128,6 +128,14 @@ void measure_memory(const std::vector<const char*>& kernels, size_t steps, size_
     best.keep("memory", status_megabytes("RssAnon:"));
 }
 
+/// Names that count would be folded into one row.
+std::string name_without_digits(size_t number) {
+    std::string name = "scope ";
+    for (int place = 0; place < 4; ++place, number /= 20)
+        name += static_cast<char>('g' + number % 20);
+    return name;
+}
+
 void time_report(best_figures& best) {
     constexpr int count = 10'000;
     std::vector<std::string> names(count);
@@ -138,7 +146,7 @@ void time_report(best_figures& best) {
     }
     player own(kernels);
     for (int i = 0; i < count; ++i) {
-        const gpuscope::scope each{"scope " + std::to_string(i)};
+        const gpuscope::scope each{name_without_digits(static_cast<size_t>(i))};
         own.launch(lean_subscription(), 1);
         own.deliver(lean_subscription());
     }
@@ -163,10 +171,7 @@ void time_hold_up(const std::vector<const char*>& kernels, best_figures& best) {
     player own(kernels);
     size_t turns = 0;
     const auto turn = [&] {
-        std::string name;  // without digits, which would be folded
-        for (size_t rest = turns++ % 32'000; name.size() < 4; rest /= 26)
-            name += static_cast<char>('a' + rest % 26);
-        const gpuscope::scope each{name};
+        const gpuscope::scope each{name_without_digits(turns++ % 32'000)};
         own.launch(lean_subscription(), 4);
         own.deliver(lean_subscription());
     };

@@ -128,8 +128,10 @@ class Rules(unittest.TestCase):
         result = cuda("for=20ms", f"sleep ms=30; {work('late', 1)}")
         self.assertEqual((counts(result), result.report["window_count"]), ({}, 1))
         self.assertAlmostEqual(result.report["measured_ns"], 20 * MS, delta=MS)
+        self.assertIn("no GPU work while a window was open", result.text)
         result = cuda("after=20ms", f"sleep ms=30; {work('first', 1)}")
         self.assertEqual(counts(result), {"first": (1, 1)})
+        self.assertEqual(result.report["notes"], [])
         wall_ns = result.report["processes"][0]["wall_ns"]
         self.assertAlmostEqual(result.report["measured_ns"], wall_ns - 20 * MS, delta=wall_ns / 10)
 

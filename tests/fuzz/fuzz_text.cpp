@@ -22,6 +22,8 @@ void read_settings(arena& memory, list<text> in) {
         parse_settings(memory, {in[0], in[1], in[2], in[3], in[4], in[5], in[6]});
     require(parsed.interval_ns == 0 || parsed.interval_ns >= 10 * millisecond);
     require(parsed.metrics.size() <= settings::max_metrics);
+    const window_setting window = parse_window(memory, in[0]);
+    require(window.offset >= 0 && window.length > 0 && window.length <= window.period);
     require(parsed.on || !os::means_on(in[0].data()));
 }
 

@@ -128,6 +128,15 @@ TEST_CASE("building a report does not change what later reports say") {
     CHECK(last_report(true) == last_report(false));
 }
 
+TEST_CASE_FIXTURE(fed_run, "after a reset there is room for new kernels") {
+    for (size_t i = 0; i < kernel_symbols::max_symbols; ++i)
+        to.symbol_of(std::to_string(i).c_str());
+    CHECK(to.symbol_of("late").other);
+    run.reset();
+    deliver({launch("late", 100, 10)});
+    CHECK(build().kernels[0].name == "late");
+}
+
 TEST_CASE_FIXTURE(fed_run, "the program carries on while a report reads the totals") {
     deliver({launch("k", 100, 10)});
     {

@@ -69,6 +69,7 @@ public:
             auto* const fresh = new work_totals(scopes.clock());
             const os::lock held(each->launches_mutex);
             each->unseen.reset();
+            each->symbols.renew_room();
             each->ledger.reset(each->totals->dropped);
             delete each->totals;
             each->totals = fresh;

@@ -198,6 +198,7 @@ private:
         const bool has_measured = made.rows.measured_ns.or_zero() > 0;
         made.rows.window_count = larger<i64>(windows.count, has_measured);
         const bool has_news = run_.active || backends_.any_used() || !is_silent_until_active();
+        if (has_measured && backends_.any_used()) note_empty_windows(made.memory, made.rows);
         if (has_measured || !has_news) return;
         report_closed_window(made.memory, made.rows,
                              explain_closed_window(made.memory, run_, windows));

@@ -50,6 +50,16 @@ GPUSCOPE_COLD inline reason explain_closed_window(arena& memory, run_state& run,
                           memory.format("{}; or unset GPUSCOPE_WINDOW", {remedy}));
 }
 
+/// For a program that uses a GPU.
+GPUSCOPE_COLD inline void note_empty_windows(arena& memory, report_values& rows) {
+    for (const capability_row& row : rows.capabilities) {
+        if (row.name == "kernels" && row.in_use && row.state != "unused") return;
+    }
+    memory.extend(rows.notes,
+                  "The program launched no GPU work while a window was open, though it may have at "
+                  "other times. Move the window, make it longer, or repeat it with every=.");
+}
+
 /// For a run of which no time was measured. Its figures of 0 would be invented.
 GPUSCOPE_COLD inline void report_closed_window(arena& memory, report_values& rows,
                                                const reason& why) {

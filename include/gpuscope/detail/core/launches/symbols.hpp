@@ -42,6 +42,13 @@ public:
         return *recent.kernel;
     }
 
+    /// Symbols cannot be freed, since launches and reports point at them. So a reset makes room for
+    /// as many again instead, a few times.
+    void renew_room() {
+        spent_symbols_ = smaller(by_text_.size(), 3 * max_symbols);
+        spent_bytes_ = smaller(bytes_, 3 * max_bytes);
+    }
+
 private:
     static constexpr size_t cache_size = 4096;
 
@@ -56,7 +63,8 @@ private:
         kernel_symbol* found =
             by_text_.probe(key, [&](const kernel_symbol& known) { return known.symbol == symbol; });
         if (found) return *found;
-        if (by_text_.size() >= max_symbols || bytes_ >= max_bytes) return other;
+        if (by_text_.size() - spent_symbols_ >= max_symbols || bytes_ - spent_bytes_ >= max_bytes)
+            return other;
         found = &memory_.make<kernel_symbol>();
         found->symbol = memory_.copy(symbol);
         found->name = os::demangle(memory_, found->symbol);
@@ -73,6 +81,7 @@ private:
     pointer_index<kernel_symbol> by_text_;
     seen by_address_[cache_size] = {};
     size_t bytes_ = 0;
+    size_t spent_symbols_ = 0, spent_bytes_ = 0;
 };
 
 GPUSCOPE_END_DETAIL
