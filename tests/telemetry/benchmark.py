@@ -12,11 +12,11 @@ from figures import show, skip
 # Prints the CPU time of the whole process while it holds a GPU and sleeps, and that of a launch.
 # Ten seconds take in one list of processes.
 MEASURE = """
-import ctypes as c, sys, time
+import sys, time
 sys.path.insert(0, sys.argv[1])
 from gpu_load import Gpu
 gpu = Gpu()
-gpu.call("cuMemsetD8Async", gpu.memory, 0, c.c_size_t(1), None)
+gpu.nothing()
 time.sleep(3)
 cpu, wall = time.process_time(), time.monotonic()
 time.sleep(10)
@@ -24,7 +24,7 @@ print(100 * (time.process_time() - cpu) / (time.monotonic() - wall))
 def launches():
     start = time.thread_time_ns()
     for _ in range(1000):
-        gpu.call("cuMemsetD8Async", gpu.memory, 0, c.c_size_t(1), None)
+        gpu.nothing()
     spent = time.thread_time_ns() - start
     gpu.call("cuCtxSynchronize")
     return spent / 1e6

@@ -16,6 +16,7 @@ PTX = b"""
 .version 6.0
 .target sm_50
 .address_size 64
+.visible .entry nothing() { ret; }
 .visible .entry arithmetic(.param .u64 out) {
   .reg .pred %p; .reg .u32 %i; .reg .f32 %a, %b; .reg .u64 %to;
   mov.u32 %i, %tid.x; cvt.rn.f32.u32 %a, %i; mov.f32 %b, 0f3F000000; mov.u32 %i, 0;
@@ -40,6 +41,8 @@ class Gpu:
         self.call("cuCtxSetCurrent", context)
         self.call("cuModuleLoadData", c.byref(module), PTX)
         self.call("cuModuleGetFunction", c.byref(self.kernel), module, b"arithmetic")
+        self.empty_kernel = c.c_void_p()
+        self.call("cuModuleGetFunction", c.byref(self.empty_kernel), module, b"nothing")
         self.call("cuMemAlloc_v2", c.byref(self.memory), c.c_size_t(2 * GIGABYTE))
 
     def call(self, name: str, *arguments: object) -> None:
@@ -49,6 +52,9 @@ class Gpu:
     def arithmetic(self) -> None:
         parameters = (c.c_void_p * 1)(c.addressof(self.memory))
         self.call("cuLaunchKernel", self.kernel, 8192, 1, 1, 256, 1, 1, 0, None, parameters, None)
+
+    def nothing(self) -> None:
+        self.call("cuLaunchKernel", self.empty_kernel, 1, 1, 1, 32, 1, 1, 0, None, None, None)
 
     def copy(self) -> None:
         half = c.c_uint64(self.memory.value + GIGABYTE)
