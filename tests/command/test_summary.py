@@ -104,10 +104,10 @@ class Latency(SummaryTest):
     STALLED = [2 * MS] * 49 + [202 * MS]
 
     def test_the_repeated_scopes_with_most_time_are_listed(self) -> None:
-        scopes = [repeated([f"s{i}"], [i * MS] * 199 + [2 * i * MS]) for i in range(1, 7)]
+        scopes = [repeated([f"s{i}"], [i * MS] * 199 + [2 * i * MS]) for i in range(1, 8)]
         report = with_scopes(*scopes, repeated(["once"], [9 * SECOND]))
         table = self.summary(report).split("p50 p99 max ")[1].split(" Kernel")[0]
-        self.assertEqual(table.split()[::7], ["s4", "s5", "s6"])
+        self.assertEqual(table.split()[::7], ["s2", "s3", "s4", "s5", "s6", "s7"])
         self.assertIn("s6 6.00 ms 6.00 ms 12.0 ms", table)
         self.assertIn("s1 1.00 ms 1.00 ms 2.00 ms", self.summary(report, "--all"))
 
@@ -182,12 +182,15 @@ class Telemetry(SummaryTest):
 
     def test_the_verdict_on_the_whole_device_and_its_errors(self) -> None:
         verdict = {"limit": "memory_bound", "evidence": ["memory at 80% of peak"], "advice": "fuse"}
-        error = {"backend": "cuda", "call": "Xid", "code": 79, "kind": "device", "device": 0}
-        said = self.summary({**with_telemetry(verdict=verdict), "errors": [{**error, "count": 1}]})
+        error: Json = {"backend": "cuda", "call": "Xid", "code": 79, "kind": "device", "device": 0}
+        ecc: Json = {**error, "call": "ECC", "code": 0, "code_name": "a corrected memory error"}
+        errors = [{**ecc, "count": 2}, {**error, "count": 1}]
+        said = self.summary({**with_telemetry(verdict=verdict), "errors": errors})
         self.assertIn(
             "GPU 0 as a whole, by its telemetry: memory-bound (memory at 80% of peak)", said
         )
-        self.assertIn("GPU 0 reported Xid 79", said)
+        self.assertIn("error: GPU 0 reported Xid 79", said)
+        self.assertIn("Also: GPU 0 reported a corrected memory error (ECC), 2 times", said)
 
 
 if __name__ == "__main__":

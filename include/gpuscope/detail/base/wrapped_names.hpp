@@ -127,9 +127,11 @@ GPUSCOPE_COLD inline named_type find_code(text spelled, int depth) {
 /// The identifiers and numbers of a name that stayed mangled, with the templates left open. The C++
 /// library gives up on names of over 1,024 characters, and on those of OpenMP's target regions.
 GPUSCOPE_COLD inline text outline_mangled(arena& memory, text symbol) {
+    constexpr size_t max_size = 16384;
     std::string outline;
     text first;
-    for (size_t done = starts_with(symbol, "_ZTS") ? 4 : 2, at = done; at < symbol.size();) {
+    for (size_t done = starts_with(symbol, "_ZTS") ? 4 : 2, at = done;
+         at < symbol.size() && outline.size() < max_size;) {
         const text rest = slice(symbol, at);
         const char before = symbol.data()[at - 1];
         const text digits = slice(rest, 0, rest.view().find_first_not_of("0123456789"));
@@ -179,7 +181,8 @@ GPUSCOPE_COLD inline recognised_name recognise_kernel(arena& memory, text full_n
         name = slice(name, 9, name.size() - line.size() - 13);
     }
     const bool is_mangled = starts_with(name, "_Z");
-    if (is_mangled) name = outline_mangled(memory, name);
+    // A length in it may end inside a character.
+    if (is_mangled) name = printable(memory, outline_mangled(memory, name));
     known.plain = line.empty() ? name : memory.format("{},@{}", {name, line});
     if (is_mangled) name = next_argument(name);
     known.parts = split_kernel_name(memory, name);

@@ -84,9 +84,9 @@ GPUSCOPE_COLD inline text describe_error(page& out, const error_row& error) {
     const text repeats = error.count > 1 ? out.format(", {} times", {error.count}) : text();
     if (error.kind == "device") {
         return out.format(
-            error.call == "ECC" ? "{0} reported an ECC error{3}{4}" : "{} reported {} {}{}{}",
+            error.call == "ECC" ? "{0} reported {5} (ECC){4}" : "{} reported {} {}{}{}",
             {error.device ? out.format("GPU {}", {*error.device}) : text("a GPU"), error.call,
-             error.code, meaning, repeats});
+             error.code, meaning, repeats, error.code_name});
     }
     const backend_descriptor* const backend = find_backend(error.backend);
     const bool caught_by_sync = error.kind == "fault" && error.kernel;
@@ -129,13 +129,18 @@ GPUSCOPE_COLD inline void print_error(page& out, const char* prefix, const error
     if (fault) out.paragraph("  Fix     ", "run with GPUSCOPE=sync to have the kernel named");
 }
 
-/// A fault in full if there is one, else the first error; then a line each for a few more.
+/// A corrected memory error harms nothing.
+inline int gravity_of(const error_row& error) {
+    return error.kind == "fault" ? 2 : error.kind != "device" ? 0 : error.code ? 1 : -1;
+}
+
+/// The first of the gravest errors in full; then a line each for a few more.
 GPUSCOPE_COLD inline void print_errors(page& out, list<error_row> errors) {
     constexpr i64 max_lines = 4;
     if (errors.empty()) return;
     const error_row* leading = errors.begin();
     for (const error_row& error : errors) {
-        if (error.kind == "fault" && leading->kind != "fault") leading = &error;
+        if (gravity_of(error) > gravity_of(*leading)) leading = &error;
     }
     out.blank_line();
     print_error(out, "", *leading);

@@ -56,7 +56,9 @@ public:
     }
 
 private:
-    static constexpr size_t max_latency_rows = 3;
+    static constexpr size_t max_latency_rows = 6;
+    /// Where scopes are left out anyway. They take the place of as many, to keep to one screen.
+    static constexpr size_t few_latency_rows = 3;
 
     bool is_shown(size_t place) const { return every_row_ || chosen_[place]; }
 
@@ -126,12 +128,11 @@ private:
             if (sum.parent != npos && weights[i] > weights[sum.parent])
                 weights[sum.parent] = weights[i];
         }
-        // A table that is cut short anyway leaves room on the screen for the latencies.
         bool has_latencies = false;
         for (const scope_row& scope : own_) has_latencies |= has_latency(scope);
         const size_t wanted = totals_.size() <= max_rows
                                   ? totals_.size()
-                                  : max_rows - (has_latencies ? max_latency_rows : 0);
+                                  : max_rows - (has_latencies ? few_latency_rows : 0);
         for (size_t count = 0; count < wanted; ++count) {
             size_t best = npos;
             for (size_t i = 0; i < totals_.size(); ++i) {
@@ -175,11 +176,11 @@ private:
                 ns = displaced;
             }
         }
-        const i64 least_ns = every_row_ ? 0 : longest[max_latency_rows - 1];
+        const size_t wanted = own_.size() > max_rows ? few_latency_rows : max_latency_rows;
+        const i64 least_ns = every_row_ ? 0 : longest[wanted - 1];
         size_t count = 0;
         for (const scope_row& scope : own_) {
-            if (!has_latency(scope) || scope.host_ns.or_zero() < least_ns ||
-                count == room(max_latency_rows))
+            if (!has_latency(scope) || scope.host_ns.or_zero() < least_ns || count == room(wanted))
                 continue;
             ++count;
             rows.row({out_.path_within(scope.path, room(72)), out_.duration(scope.p50_ns),

@@ -130,7 +130,9 @@ public:
                                                      row.reason->code});
             }
         }
-        if (any_on && !report_.lost.pending) out_.line("No GPU work was seen.{}", {aside});
+        if (any_on && !report_.lost.pending)
+            out_.line("No GPU work was seen{}.{}",
+                      {report_.window.empty() ? "" : " in the measured time", aside});
     }
 
     GPUSCOPE_COLD void print_losses() {
