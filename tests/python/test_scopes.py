@@ -38,12 +38,12 @@ class Blocks(unittest.TestCase):
             import gpuscope
             class Mute:
                 def __str__(self): raise OSError
-            for name in ("é 名", b"bytes", None, "a\0b", "\udc80", "two\nlines", Mute()):
+            for name in ("é 名", b"bytes", None, "a\0b", "\udc80", "two\nlines", Mute(), []):
                 with gpuscope.scope(name):
                     gpuscope.declare_work(10**400, "many")
             """
         )
-        names = {"é 名", "bytes", "None", "a\\x00b", "\\udc80", "two\nlines", "Mute"}
+        names = {"é 名", "bytes", "None", "a\\x00b", "\\udc80", "two\nlines", "Mute", "list"}
         self.assertEqual(set(calls(result)), names)
 
     @needs_cuda

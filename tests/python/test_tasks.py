@@ -167,5 +167,26 @@ print(type(asyncio.__loader__).__name__, type(asyncio.__spec__.loader).__name__)
             self.assertEqual(launches(result), {"first": 1, "second": 1})
 
 
+class Processes(unittest.TestCase):
+    def test_a_worker_that_a_task_forks_starts_with_no_scope(self) -> None:
+        result = scripts.run(
+            """
+            import asyncio, gpuscope, multiprocessing
+            @gpuscope.scope("work")
+            def work(): pass
+            def worker():
+                work()
+                asyncio.run(gpuscope.scope("own task")(asyncio.sleep)(0))
+            async def main():
+                with gpuscope.scope("request"):
+                    child = multiprocessing.get_context("fork").Process(target=worker)
+                    child.start(), child.join()
+            asyncio.run(main())
+            """
+        )
+        paths = sorted(row["path"] for report in result.reports for row in report["scopes"])
+        self.assertEqual(paths, [["own task"], ["request"], ["work"]])
+
+
 if __name__ == "__main__":
     harness.main()

@@ -17,6 +17,7 @@ Opened = Union[Call, TaskScope, ThreadScope]
 # To make a call takes as long as to open and close it.
 _spare_calls: list[Call] = []
 _CallType: Any = type(new_call())
+_encoded: dict[str, bytes] = {}
 
 
 class scope:
@@ -36,16 +37,17 @@ class scope:
     def __enter__(self) -> None:
         if _torch_compile.is_loaded and _torch_compile.is_tracing():
             return _torch_compile.explain()
-        name = self._name
-        if type(name) is not str or not name.isprintable():
-            name = _as_text(name)
-        call: Opened | None = _tasks.open_scope(name.encode()) if _tasks.loop_has_run else None
+        try:
+            name = _encoded.get(self._name) or _encode(self._name)
+        except Exception:  # whatever passes for a name with gpuscope off must pass with it on
+            name = _encode(type(self._name).__name__)
+        call: Opened | None = _tasks.open_scope(name) if _tasks.loop_has_run else None
         if call is None:
             try:
                 call = _spare_calls.pop()
             except IndexError:
                 call = new_call()
-            open_call(call, name.encode())
+            open_call(call, name)
         if self._call is None and self._further is None:
             self._call = call
         else:
@@ -97,10 +99,12 @@ def _owner() -> object:
     return (_tasks.running_loop() and sys.modules["asyncio"].current_task()) or get_ident()
 
 
-def _as_text(name: object) -> str:
-    """Whatever passes for a name with gpuscope off must pass with it on, and fit in a C string."""
-    try:
-        text = name.decode(errors="backslashreplace") if isinstance(name, bytes) else str(name)
-    except Exception:
-        text = type(name).__name__
-    return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+def _encode(name: object) -> bytes:
+    """As a C string. Recent names are remembered."""
+    encoded = name if isinstance(name, bytes) else str(name).encode(errors="backslashreplace")
+    encoded = encoded.replace(b"\0", b"\\x00")
+    if type(name) is str and len(encoded) < 256:
+        if len(_encoded) >= 4096:
+            _encoded.clear()
+        _encoded[name] = encoded
+    return encoded

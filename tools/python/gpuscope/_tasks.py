@@ -19,24 +19,25 @@ class TaskScope:
     __slots__ = ("call", "outer", "is_withdrawn")
 
     def __init__(self, name: bytes) -> None:
-        self.call = new_call()
-        self.outer = _innermost(task_scope.get())
+        self.call = call = new_call()
+        self.outer = outer = _innermost(task_scope.get())
         self.is_withdrawn = False
-        set_current(self.outer.call if self.outer else None)
-        open_detached(self.call, name, None)
+        open_detached(call, name, outer.call if outer else None)
         task_scope.set(self)
-        set_current(self.call)
+        set_current(call)
 
     def close(self, is_abandoned: bool) -> None:
         """A generator that is dropped is closed late, in a copy of the context that ran it."""
         close_call(self.call)
         if _innermost(task_scope.get()) is self and not is_abandoned:
-            task_scope.set(self.outer)
+            outer = _innermost(self.outer)
             self.outer = None  # or a chain of tasks that each start the next would keep them all
+            task_scope.set(outer)
+            set_current(outer.call if outer else None)
         else:
             self.is_withdrawn = True
-        if running_loop():
-            set_current(_current_call())
+            if running_loop():
+                set_current(_current_call())
 
 
 class ThreadScope:
