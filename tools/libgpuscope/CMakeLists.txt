@@ -47,6 +47,9 @@ if(WIN32)
 else()
   target_sources(gpuscope_shared PRIVATE
     interposers/cupti.cpp interposers/endings.cpp interposers/signals.cpp interposers/system.cpp)
+  # A C scope then finds its own and the runtime's thread-local storage with one direct call.
+  set_source_files_properties(library.cpp PROPERTIES
+    COMPILE_OPTIONS "-ftls-model=local-dynamic;-fno-plt")
   # A sanitizer calls sigaction before it can run instrumented code. Optimising keeps that file
   # from sharing another's instrumented copy of an inline function.
   set_source_files_properties(interposers/signals.cpp PROPERTIES

@@ -1,12 +1,21 @@
 // libgpuscope: the runtime compiled once, and the home of the OpenCL layer.
+#include <gpuscope/gpuscope.h>
+
 #include <gpuscope.hpp>
 
+#include "c_api/pushed_scopes.hpp"
 #include "library.hpp"
 
 extern "C" GPUSCOPE_EXPORT const char* gpuscope_library_version() noexcept {
     gpuscope::detail::on_module_load();
     return GPUSCOPE_VERSION;
 }
+
+extern "C" GPUSCOPE_EXPORT void gpuscope_push(const char* name) {
+    gpuscope::library::pushed_scopes::push(name);
+}
+
+extern "C" GPUSCOPE_EXPORT void gpuscope_pop(void) { gpuscope::library::pushed_scopes::pop(); }
 
 /// The CUDA driver calls this inside cuInit when CUDA_INJECTION64_PATH names us.
 extern "C" GPUSCOPE_EXPORT int InitializeInjection() noexcept {

@@ -4,6 +4,7 @@ to tell gpuscope the innermost one whenever it runs a step of that task."""
 from __future__ import annotations
 
 import functools
+import os
 import sys
 from contextvars import ContextVar
 from types import ModuleType
@@ -166,5 +167,7 @@ def _meet_uvloop(uvloop: ModuleType) -> None:
     _follow_loop(uvloop.Loop)
 
 
+if hasattr(os, "register_at_fork"):  # a child starts with no open scope
+    os.register_at_fork(after_in_child=lambda: task_scope.set(None))
 after_import("asyncio", _meet_asyncio)
 after_import("uvloop", _meet_uvloop)

@@ -22,8 +22,15 @@ inline u64 hash_bytes(const char* data, size_t size) {
     u64 hash = size;
     u64 word = 0;
     if (size < sizeof word) {
-        for (size_t i = 0; i < size; ++i) word = word << 8U | static_cast<unsigned char>(data[i]);
-        return mix(mix(hash) ^ word);
+        u32 first = 0, last = 0;
+        if (size >= sizeof first) {  // the two overlap
+            std::memcpy(&first, data, sizeof first);
+            std::memcpy(&last, data + size - sizeof last, sizeof last);
+        } else {
+            for (size_t i = 0; i < size; ++i)
+                last = last << 8U | static_cast<unsigned char>(data[i]);
+        }
+        return mix(mix(hash) ^ (u64{first} << 32U | last));
     }
     for (size_t at = 0; at + sizeof word < size; at += sizeof word) {
         std::memcpy(&word, data + at, sizeof word);
