@@ -31,7 +31,8 @@ class Search(PageTest):
         self.browser.type("#search", "wait_sparse")
         self.assertEqual(self.browser.each(FULL_NAMES), ["send"])
         self.assertEqual(self.browser.each(".details .place")[:2], ["/".join(p) for p in paths])
-        self.assertEqual(self.browser.each(f"{KERNELS} .place")[0], "/".join(paths[0]))
+        mostly_in = self.browser.each(f"{KERNELS} .place", "[e.textContent, e.title]")[0]
+        self.assertEqual(mostly_in, ["../nccl:all_to_all", "/".join(paths[0])])
 
     def test_scopes_that_are_not_listed_are_owned_up_to(self) -> None:
         report = report_of({"spread": [9 * MS], "local": [MS]})

@@ -7,6 +7,7 @@ from harness import Json
 from reports import MS, CompareTest, as_process, report_of, with_telemetry
 
 CAPPED = {"power": 4000 * MS, "thermal": 0}
+XID = {"backend": "cuda", "call": "Xid", "code": 79, "kind": "device", "count": 1, "device": 0}
 
 
 def run_of(rank: int | None = None, uuid: str = "GPU-1", **keys: object) -> Json:
@@ -42,8 +43,7 @@ class Merge(CompareTest):
         self.assertRegex(message, "rank 1 .* throttled by power for 40% of the time")
 
     def test_a_devices_error_stays_with_its_device(self) -> None:
-        xid: Json = {"backend": "cuda", "call": "Xid", "code": 79, "kind": "device", "count": 1}
-        ranks = [{**run_of(r, f"GPU-{r}"), "errors": [{**xid, "device": 0}]} for r in range(2)]
+        ranks = [{**run_of(r, f"GPU-{r}"), "errors": [XID]} for r in range(2)]
         errors = self.merged(self.save_all("job", ranks))["errors"]
         self.assertEqual([(error["device"], error["count"]) for error in errors], [(0, 1), (1, 1)])
 
@@ -59,6 +59,10 @@ class Compare(CompareTest):
         self.assertIn("In the new run, a GPU was throttled by power for 40% of the time", notes)
         repeats = [as_process(run_of(throttled_ns=CAPPED), 0), as_process(run_of(), 30)]
         self.assertIn("In 1 of the 2 old runs", self.notes(repeats, [run_of()]))
+
+    def test_a_devices_error_is_no_failed_call(self) -> None:
+        notes = self.notes([run_of()], [{**run_of(), "errors": [XID]}])
+        self.assertEqual(notes, "In the new run, a GPU reported errors of its own.")
 
     def test_a_jobs_own_ranks_are_no_strangers(self) -> None:
         job = [run_of(rank, other_processes=1) for rank in range(2)]

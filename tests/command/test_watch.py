@@ -140,6 +140,27 @@ class Watch(CommandTest):
         later = snapshot(110, 60, measured_ns=2000 * MS, window="for=1s,every=100s")
         self.assertRegex(self.interval(earlier, later), "10.0 s, 1.00 s of it measured .* busy 50%")
 
+    def test_after_a_quiet_time_shares_are_still_exact(self) -> None:
+        windows: Json = {"window": "for=1s,every=5s", "measured_ns": 20_000 * MS}
+        cases: tuple[tuple[str, Json, Json, str], ...] = (
+            ("whole", {}, {}, r"last 2.00 s\n.* busy 25%"),
+            (
+                "windows",
+                windows,
+                {"measured_ns": 25_000 * MS},
+                "5.00 s of it measured\n.* busy 10%",
+            ),
+        )
+        for name, first, later, expected in cases:
+            path = self.publish(snapshot(100, 10, **first), name)
+            watching = self.watch()
+            os.utime(path, ns=(0, path.stat().st_mtime_ns + 23_000 * MS))
+            self.read_until(watching.stdout, "last 23.0 s: alive")
+            self.publish(snapshot(125, 60, **{**first, **later}), name)
+            self.read_until(watching.stdout, expected)
+            watching.kill()
+            watching.wait()
+
     def test_a_reset_begins_the_interval(self) -> None:
         later = snapshot(110, 20, measured_ns=2000 * MS, reset_count=1)
         said = self.interval(snapshot(100, 10), later)

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import unittest
+
 import harness
 from harness import Json
 from reports import MS, CompareTest, as_process, report_of
+
+SERVICE = harness.program("service_program")
 
 
 def run_of(window: str, steps: int, kernel_ms: int = 10, windows: int = 1, **keys: object) -> Json:
@@ -49,6 +53,23 @@ class Compare(CompareTest):
 
     def test_a_service_that_a_signal_ended_is_accepted(self) -> None:
         self.compare([steps_of(20, ended_by="SIGTERM")], [steps_of(20, ended_by="SIGINT")], 0)
+
+    @unittest.skipUnless(SERVICE.exists(), "needs the OpenCL headers and loader")
+    def test_real_windows_of_two_lengths(self) -> None:
+        script = "enter\tname=step\nlaunch\tcount=2\nsync\nleave\n" * 12
+        runs = [
+            harness.run([SERVICE], {"GPUSCOPE_WINDOW": f"scope=step,skip=2,count={count}"}, script)
+            for count in (3, 9)
+        ]
+        if runs[0].code:
+            self.skipTest("needs an OpenCL driver, such as pocl-opencl-icd")
+        result = self.compare([runs[0].report], [runs[1].report], 0, "--min-change", "100s")
+        calls = {
+            row["kind"]: (row["old"]["calls"], row["new"]["calls"])
+            for row in result["changes"]
+            if row.get("per_call")
+        }
+        self.assertEqual((calls["kernel"], calls["scope_p99"]), ((6, 18), (3, 9)))
 
     def test_a_call_that_outlasts_the_window_is_not_judged(self) -> None:
         runs = [run_of(f"for={seconds}s", 100 * seconds) for seconds in (1, 2)]

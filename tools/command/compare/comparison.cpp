@@ -135,7 +135,7 @@ void check_runs(arena& memory, comparison& result, const compared_side& side) {
 }
 
 void note_device_health(arena& memory, comparison& result, const compared_side& side) {
-    size_t throttled = 0, shared = 0;
+    size_t throttled = 0, shared = 0, faulty = 0;
     throttling worst;
     i64 strangers = 0;
     for (const report_values& run : side.runs) {
@@ -146,6 +146,8 @@ void note_device_health(arena& memory, comparison& result, const compared_side& 
             if (slowed.matters() && slowed.ns > worst.ns) worst = slowed;
         }
         throttled += was_throttled;
+        faulty += std::any_of(run.errors.begin(), run.errors.end(),
+                              [](const error_row& error) { return error.kind == "device"; });
         const i64 others = strangers_on_devices(run);
         shared += others > 0;
         strangers = std::max(strangers, others);
@@ -159,6 +161,8 @@ void note_device_health(arena& memory, comparison& result, const compared_side& 
             result.notes, "{}, a GPU was throttled{} {}. That alone makes kernels slower.",
             {in_runs(throttled), throttled > 1 ? ", at worst" : "", describe(memory, worst)});
     }
+    if (faulty)
+        memory.append(result.notes, "{}, a GPU reported errors of its own.", {in_runs(faulty)});
     if (shared) {
         memory.append(
             result.notes,
@@ -191,7 +195,7 @@ void add_notes(arena& memory, comparison& result) {
     note_device_health(memory, result, result.after);
     const auto failures_in = [](const report_values& run) {
         i64 count = 0;
-        for (const error_row& error : run.errors) count += error.count;
+        for (const error_row& error : run.errors) count += error.kind == "device" ? 0 : error.count;
         return count;
     };
     if (failures_in(after) > failures_in(before)) {

@@ -21,6 +21,7 @@ public:
         : out_(out), result_(result), every_row_(every_row) {}
 
     void print() {
+        if (!result_.after.runs.empty()) out_.tell_apart(result_.after.runs[0].scopes);
         print_side("Old  ", result_.before);
         print_side("New  ", result_.after);
         print_table("Run", "run");

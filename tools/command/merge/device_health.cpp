@@ -15,7 +15,7 @@ using namespace detail;
 namespace {
 
 constexpr text counted_elsewhere =
-    "another process read the same GPU at the same time, and its row has the energy";
+    "where processes shared a GPU, only the row of one of them has it";
 
 const process_row& owner_of(const report_values& report, const device_row& device) {
     return report.processes[static_cast<size_t>(device.process.or_zero())];

@@ -151,13 +151,6 @@ private:
         kernel_table(out_, pooled).print();
     }
 
-    /// As many as a narrow column holds, and at least one.
-    text innermost_names(list<text> path) {
-        while (path.size() > 1 && width_of(out_.scope_path(path)) > 24)
-            path = {path.items + 1, path.count - 1};
-        return out_.scope_path(path);
-    }
-
     void print_every_kernel() {
         if (report_.kernels.empty()) return;
         i64 all_ns = 0;
@@ -170,8 +163,9 @@ private:
             rows.row({names.of(kernel.name), out_.number(kernel.device), out_.number(kernel.count),
                       out_.duration(kernel.total_ns), out_.share(kernel.total_ns, all_ns),
                       out_.duration(kernel.p50_ns), out_.duration(kernel.p99_ns),
-                      is_in_many_scopes(kernel) ? "(many scopes)"
-                                                : innermost_names(kernel.scopes.front().path)});
+                      is_in_many_scopes(kernel)
+                          ? "(many scopes)"
+                          : innermost_names(out_.memory, kernel.scopes.front().path)});
         }
         rows.print(true);
         print_families(out_, by_name_if_merged(out_.memory, report_));
@@ -213,6 +207,15 @@ short_names name_kernels(arena& memory, list<kernel_row> kernels) {
     short_names names(memory, kernels, npos);
     for (const kernel_row& kernel : kernels) names.of(kernel.name);
     return names;
+}
+
+text innermost_names(arena& memory, list<text> path) {
+    constexpr size_t width = 24;
+    units say(memory);
+    const size_t least = !path.empty() && path.back() == "(other threads)" ? 2 : 1;
+    while (path.size() > least && width_of(say.scope_path(path)) > width)
+        path = {path.items + 1, path.count - 1};
+    return say.scope_path(path);
 }
 
 text describe_limits(arena& memory, const kernel_row& kernel) {

@@ -24,6 +24,9 @@ text omitted_from_spreads(const report_values& report);
 /// a kernel has the same one in the full summary and on the page.
 detail::short_names name_kernels(detail::arena& memory, list<kernel_row> kernels);
 
+/// The end of a scope's path: as many whole names as a narrow column holds, and at least one.
+text innermost_names(detail::arena& memory, list<text> path);
+
 /// Its verdict, a low occupancy and why it has no counters, as far as they apply.
 text describe_limits(detail::arena& memory, const kernel_row& kernel);
 

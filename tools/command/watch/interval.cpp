@@ -63,15 +63,16 @@ list<histogram_bucket> subtracted(arena& memory, list<histogram_bucket> later,
 }
 
 device_telemetry subtracted(device_telemetry later, const device_telemetry& earlier) {
-    later.covered_ns = rise(earlier.covered_ns, later.covered_ns);
-    // The first figure of energy is of all the time before it too.
-    later.energy_joules = earlier.energy_joules || !earlier.covered_ns
-                              ? rise(earlier.energy_joules, later.energy_joules)
-                              : maybe<double>();
+    // A figure takes some seconds to appear, and is then of all the time before it too.
+    const auto known_rise = [&](auto before, auto now) {
+        return before || !earlier.covered_ns ? rise(before, now) : decltype(now)();
+    };
     const throttled_time before = earlier.throttled_ns.or_zero(),
                          now = later.throttled_ns.or_zero();
-    later.throttled_ns =
-        throttled_time{rise(before.power, now.power), rise(before.thermal, now.thermal)};
+    later.covered_ns = rise(earlier.covered_ns, later.covered_ns);
+    later.energy_joules = known_rise(earlier.energy_joules, later.energy_joules);
+    later.throttled_ns = throttled_time{known_rise(before.power, now.power),
+                                        known_rise(before.thermal, now.thermal)};
     return later;
 }
 
@@ -174,8 +175,11 @@ interval interval_between(const report_values& earlier, const loaded_report& lat
     last.growth =
         growth_between(*last.memory, last.was_reset ? report_values() : earlier, later.values);
     const i64 whole_ns = rise(earlier.processes[0].wall_ns, later.values.processes[0].wall_ns);
-    last.length_ns = idle_ns < whole_ns ? whole_ns - idle_ns : whole_ns;
-    last.measured_ns = std::min(last.growth.measured_ns.value_or(whole_ns), last.length_ns);
+    last.length_ns = whole_ns;
+    last.measured_ns = std::min(last.growth.measured_ns.value_or(whole_ns), whole_ns);
+    // Otherwise it is not known how much of the measured time lay in the idle part.
+    if (idle_ns < whole_ns && last.is_wholly_measured())
+        last.measured_ns = last.length_ns = whole_ns - idle_ns;
     return last;
 }
 

@@ -20,7 +20,8 @@ struct interval {
     bool is_wholly_measured() const { return measured_ns >= length_ns - length_ns / 100; }
 };
 
-/// `idle_ns` is how long `earlier` is known to have stayed true; the interval begins after that.
+/// `idle_ns` is how long `earlier` is known to have stayed true. The interval begins after that, if
+/// all of it was measured.
 interval interval_between(const report_values& earlier, const loaded_report& later,
                           std::int64_t idle_ns);
 

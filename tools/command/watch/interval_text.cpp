@@ -138,7 +138,8 @@ private:
             if (total.calls.or_zero() || total.kernel_count.or_zero())
                 out_.memory.append(active) = total;
         }
-        if (active.empty()) return;
+        if (active.empty() || (active.size() == 1 && active[0].path.empty())) return;
+        out_.tell_apart(growth_.scopes);
         const list<scope_total> leading =
             sorted_by_falling(out_.memory, active, [&](const scope_total& total) {
                 return total.kernel_ns.or_zero() * 4 + total.host_ns.or_zero();

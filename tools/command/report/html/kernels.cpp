@@ -98,7 +98,10 @@ void add_main_scope(markup& page, const kernel_row& kernel) {
         return page.add("<td class='left place'>{}</td>",
                         {kernel.scopes.empty() ? "n/a" : "(many scopes)"});
     }
-    page.add("<td class='left place'>{}</td>", {page.scope_path(kernel.scopes.front().path)});
+    const list<text> path = kernel.scopes.front().path;
+    const text whole = page.scope_path(path), end = innermost_names(page.memory, path);
+    page.add("<td class='left place' title='{}'>{}{}</td>",
+             {whole, end == whole ? "" : "../", end});
 }
 
 void add_families(markup& page, const page_data& data) {

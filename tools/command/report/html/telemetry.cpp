@@ -1,4 +1,5 @@
 // How each device fared: a strip for each quantity over the run, shaded where it was throttled.
+#include <cmath>
 #include <gpuscope/detail/output/text/status.hpp>
 
 #include "../../merge/device_health.hpp"
@@ -64,10 +65,12 @@ private:
         const double top =
             std::max({*most, shown.usual_top, shown.limit ? (read_.*shown.limit).or_zero() : 0});
         page_.add(
-            "<p><b>{0}</b> <span>{1:.0f} to {2:.0f}{3}</span></p>"
+            "<p><b>{0}</b> <span>{1}{2:.0f}{3}</span></p>"
             "<svg viewBox='0 0 1000 100' preserveAspectRatio='none' role='img' "
             "aria-label='{0} over the run'>",
-            {shown.name, *least, *most, shown.unit});
+            {shown.name,
+             std::round(*least) < std::round(*most) ? page_.format("{:.0f} to ", {*least}) : text(),
+             *most, shown.unit});
         // Each sample is a level over its own stretch, so time that was not read stays blank.
         std::string line;
         double reached = -2;
