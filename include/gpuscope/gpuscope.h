@@ -42,7 +42,7 @@ void gpuscope_free(char* json);
 
 /* One call of a scope. It can be a parent, or be made current, on any thread and even once it has
  * closed. Its members are private. */
-typedef struct gpuscope_call {
+typedef struct gpuscope_call { /* NOLINT(modernize-use-using): this is C */
     void* token;
     const void* path;
 } gpuscope_call;

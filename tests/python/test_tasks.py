@@ -166,6 +166,12 @@ print(type(asyncio.__loader__).__name__, type(asyncio.__spec__.loader).__name__)
             result = scripts.run(f"{start}import asyncio{scripts.CUDA}{self.TASKS}")
             self.assertEqual(launches(result), {"first": 1, "second": 1})
 
+    def test_a_loop_that_cannot_be_followed_still_imports(self) -> None:
+        result = scripts.run(
+            "import sys, types\nsys.modules['uvloop'] = types.ModuleType('uvloop')\nimport gpuscope"
+        )
+        self.assertIn("gpuscope: this uvloop is not supported", result.stderr)
+
 
 class Processes(unittest.TestCase):
     def test_a_worker_that_a_task_forks_starts_with_no_scope(self) -> None:

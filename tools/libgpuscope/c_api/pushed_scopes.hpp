@@ -58,7 +58,7 @@ private:
     };
     static inline thread_local stack own{};
 
-    GPUSCOPE_COLD static bool make_room() noexcept {
+    GPUSCOPE_COLD static bool make_room() {
         detail::guarded([] {
             static const auto& on_exit = *new detail::os::thread_exit_hook([](void*) {
                 while (own.depth) pop();

@@ -8,6 +8,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Callable
 
+from ._loading import tell
+
 _actions: dict[str, Callable[[ModuleType], None]] = {}
 
 
@@ -42,10 +44,19 @@ class _Finder:
 
 def after_import(name: str, action: Callable[[ModuleType], None]) -> None:
     """Calls `action` with the module: now, or when the program imports it."""
+
+    def act(module: ModuleType) -> None:
+        try:
+            action(module)
+        except Exception as error:
+            tell(
+                f"this {name} is not supported ({error}), so scopes that run in it may be misplaced"
+            )
+
     if module := sys.modules.get(name):
-        action(module)
+        act(module)
     else:
-        _actions[name] = action
+        _actions[name] = act
 
 
 _finder = _Finder()
