@@ -24,9 +24,12 @@ class Programs(building.Case):
         if not shutil.which(argv[0]):
             self.skipTest(f"needs {argv[0]}")
         out = self.folder / loader
+        vendors = self.folder / "vendors"  # NVIDIA's loader takes only a folder
+        vendors.mkdir(exist_ok=True)
+        shutil.copy(POCL, vendors)
         variables = {
             **loaders.variables(loader),
-            "OCL_ICD_VENDORS": POCL,
+            "OCL_ICD_VENDORS": f"{vendors}/",
             "POCL_MAX_PTHREAD_COUNT": UNITS,
             "PYOPENCL_CTX": 0,
             "XDG_CACHE_HOME": self.folder,

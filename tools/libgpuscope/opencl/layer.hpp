@@ -66,7 +66,7 @@ inline cl_ulong time_of(cl_event event, cl_profiling_info moment) {
 /// A queue's commands that were passed on untraced.
 struct untraced_commands {
     std::atomic<std::uint64_t> queued{0};
-    /// So many of them are known to be over, or have a marker behind them.
+    /// The count up to which they are known to be over, or have a marker behind them.
     std::atomic<std::uint64_t> settled{0};
     /// The program's event for the latest; null if it asked for none. We hold no reference.
     std::atomic<cl_event> last_event{nullptr};

@@ -23,7 +23,8 @@ void note_untraced(const queue_facts& queue, cl_event event) noexcept {
     runtime->launched_untraced(&queue.key);
     if (!queue.untraced) return;
     queue.untraced->last_event.store(event, std::memory_order_relaxed);
-    ++queue.untraced->queued;
+    // Only whether it changes matters, so an increment may get lost.
+    queue.untraced->queued.store(count_untraced(queue) + 1, std::memory_order_release);
     if (!has_untraced_work) has_untraced_work = true;
 }
 

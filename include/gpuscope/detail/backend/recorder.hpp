@@ -95,7 +95,7 @@ public:
     }
 
     /// The program has queued work in a pause, and it is not traced. Call with no lock held.
-    void launched_untraced(const abi::queue_key& queue) {
+    void launched_untraced(const abi::queue_key& queue) noexcept {
         if (GPUSCOPE_UNLIKELY(untraced_after_.load(std::memory_order_relaxed) != launch_count()))
             begin_untraced_launches(queue);
     }
@@ -391,8 +391,11 @@ private:
 
     GPUSCOPE_COLD void begin_untraced_launches(const abi::queue_key& queue) {
         untraced_after_ = launch_count();
-        note_unwatched_launches(queue);
-        if (!run_.active) run_.listener.on_activity();
+        if (!is_running()) return;
+        guarded([&] {
+            note_unwatched_launches(queue);
+            note_untraced_use();
+        });
     }
 
     GPUSCOPE_COLD void add_unseen(text name, bool lasts) {

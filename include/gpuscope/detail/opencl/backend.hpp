@@ -67,7 +67,7 @@ private:
             });
         };
         table.launched_untraced = [](const abi::queue_key* queue) noexcept {
-            if_running([&](recorder& to) { to.launched_untraced(*queue); });
+            instance->recorder_.launched_untraced(*queue);
         };
         table.recorded = [](const abi::work_record* record) noexcept {
             const size_t size = instance->row_sizes_.work_record;
