@@ -70,18 +70,7 @@ want_from_debian_testing() {
   rm -rf "$state"
 }
 
-<<<<<<< HEAD
 # The same for packages of this system's release, without what they need.
-want_unpacked() {
-  local folder=$PWD/build/versions/$1 package
-  shift
-  [[ -d $folder ]] && return
-  echo "Fetching with apt-get: $*" >&2
-  mkdir -p "$folder.apt"
-  if (cd "$folder.apt" && apt-get -qq download "$@"); then
-    for package in "$folder.apt"/*.deb; do dpkg -x "$package" "$folder"; done
-=======
-# Unpacks Debian's packages without installing them, for servers that would start and listen.
 want_from_debian() {
   local folder=$PWD/build/versions/$1 package
   shift
@@ -92,7 +81,6 @@ want_from_debian() {
   if (cd "$folder.apt" && apt-get -qq -o "APT::Sandbox::User=$(id -un)" download "$@"); then
     for package in "$folder.apt"/*.deb; do dpkg -x "$package" "$folder.apt/unpacked"; done
     mv "$folder.apt/unpacked" "$folder"
->>>>>>> f1c6c28 (Add watch, and metrics for Prometheus)
   fi
   rm -rf "$folder.apt"
 }
@@ -131,7 +119,7 @@ want_all_versions() {
   if [[ $(uname -m) == x86_64 ]]; then
     need_packages lld llvm-14 wine64
     want_version windows-runtime --platform win-64 --no-deps ucrt vc14_runtime=14.44
-    want_unpacked windows-headers libwine-dev libc++-14-dev
+    want_from_debian windows-headers libwine-dev libc++-14-dev
   fi
   if [[ ! -d $engine ]] && command -v npm >/dev/null; then
     npm install --silent --ignore-scripts --prefix $engine @paulirish/trace_engine@0.0.71
