@@ -27,7 +27,7 @@ def start(
 ) -> Future[Run]:
     variables: Env = {
         "GPUSCOPE": "telemetry",
-        "GPUSCOPE_LIBRARY_PATH": f"{CUPTI_13}:{NVML}",
+        "GPUSCOPE_LIBRARY_PATH": ";".join(map(harness.native, (CUPTI_13, NVML))),
         **(env or {}),
     }
     return start_until_read(
@@ -81,5 +81,5 @@ class Case(unittest.TestCase):
 
 
 def need_stand_in() -> None:
-    if not (NVML / "libnvidia-ml.so.1").exists():
+    if not any(NVML.glob("*")):
         harness.skip_all("the stand-in needs CUDA 13's headers, and NVML's from conda-forge")

@@ -18,8 +18,6 @@
 //   an older GPU; one metric refused and another out of range energy_stuck, no_sensors forbid_nvml
 //   loading it is a breach
 #include <nvml.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <cstdio>
@@ -27,6 +25,11 @@
 #include <string>
 
 #include "stand_in.hpp"
+
+#if !defined(_WIN32)
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
@@ -83,7 +86,11 @@ std::string uuid_of(const nvmlDevice_st& device) {
 }
 
 int enter(const std::string& call) {
+#if defined(_WIN32)
+    if (call == "nvmlDeviceRegisterEvents") return NVML_ERROR_NOT_SUPPORTED;
+#else
     require(syscall(SYS_gettid) != getpid(), call + " on the main thread");
+#endif
     require(initialised > 0 || call == "nvmlInit_v2", call + " before nvmlInit_v2");
     require(!life::is_over, call + " after NVML's exit handler");
     return injected_failure(call.c_str());

@@ -68,9 +68,12 @@ public:
 
     GPUSCOPE_COLD static void explain(sensor& to, int code, text evidence) {
         if (code == code::no_permission || code == code::blocked_by_system) {
-            to.note_problem("telemetry.permission", "NVML refuses this process", evidence,
-                            "run as root, or let this user or container open /dev/nvidia* and, "
-                            "for MIG, /dev/nvidia-caps");
+            to.note_problem(
+                "telemetry.permission", "NVML refuses this process", evidence,
+                os::on_windows
+                    ? "run as administrator"
+                    : "run as root, or let this user or container open /dev/nvidia* and, "
+                      "for MIG, /dev/nvidia-caps");
         } else if (code == code::not_found || code == code::not_supported) {
             to.note_problem("telemetry.unsupported", "NVML does not serve this GPU", evidence,
                             "see whether nvidia-smi -L lists it; on a Jetson, use tegrastats");
