@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from statistics import median
 
 import harness
 from figures import show, skip
@@ -51,7 +50,7 @@ def show_loops() -> None:
     # A round has every case, so that a busy spell of the machine spoils none for good.
     rounds = [[loop_ns(*case) / 1000 for case in cases] for _ in range(ROUNDS)]
     off, windowed, plain_off, plain_windowed, always = (
-        median(each[column] for each in rounds) for column in range(len(cases))
+        min(each[column] for each in rounds) for column in range(len(cases))
     )
     show(f"PoCL, {WINDOW} / off, profiling queue", windowed, off, "us", 1.03)
     show(f"PoCL, {WINDOW} / off, plain queue", plain_windowed, plain_off, "us", None)
