@@ -6,17 +6,23 @@
 //
 // It obeys `fail` and `hang` in STAND_IN (../cuda/stand_ins/stand_in.hpp), and these:
 //
-//   capped=PERCENT      the share of time under the power cap
-//   flags=N             why the clock is held down
-//   no_capped_field     the driver does not count that time
-//   listed=1            the processes on each GPU
-//   xid=N, xids=1       that many events come a second after registering, on GPU 0; N rises if
-//                       `various_xids` is set. With `xid_instance`, they are of that MIG instance
-//   xid_of_fault        they come once a kernel has faulted
-//   ecc=N               after the first reading there are N more uncorrected errors, and 2 N
-//   corrected ones mig                 CUDA's devices are instance 5 of their GPUs no_gpm, bad_gpm
-//   an older GPU; one metric refused and another out of range energy_stuck, no_sensors forbid_nvml
-//   loading it is a breach
+//   capped=PERCENT    the share of time under the power cap
+//   flags=N           why the clock is held down
+//   no_capped_field   the driver does not count that time
+//   listed=1          the processes on each GPU
+//   xid=N, xids=1     that many events come on GPU 0, a second after registering
+//   xid_of_fault      they come once a kernel has faulted
+//   various_xids      N rises with each
+//   xid_instance=N    they are of that MIG instance
+//   ecc=N             after the first reading, N more uncorrected errors and 2 N corrected ones
+//   mig               CUDA's devices are instance 5 of their GPUs
+//   no_gpm            an older GPU
+//   bad_gpm           one metric is refused, and another out of range
+//   energy_stuck      the count of energy stands still
+//   no_sensors        as on a virtual GPU
+//   forbid_nvml       loading it is a breach
+//   CALL=N            a recorded answer, or a counter's rate; for a GPM metric, gpm and its id
+//   CALL.status=N     a recorded status
 #include <nvml.h>
 
 #include <chrono>
@@ -74,6 +80,10 @@ double seconds() {
         .count();
 }
 
+double replayed(const std::string& call, double otherwise) {
+    return has(call) ? std::stod(setting(call)) : otherwise;
+}
+
 double watts(nvmlDevice_t device) { return 200.0 * (device->number + 1); }
 
 std::string uuid_of(const nvmlDevice_st& device) {
@@ -93,7 +103,7 @@ int enter(const std::string& call) {
 #endif
     require(initialised > 0 || call == "nvmlInit_v2", call + " before nvmlInit_v2");
     require(!life::is_over, call + " after NVML's exit handler");
-    return injected_failure(call.c_str());
+    return number(call + ".status", injected_failure(call.c_str()));
 }
 
 int enter_sensor(const char* call, nvmlDevice_t device) {
@@ -162,20 +172,21 @@ nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* uuid, unsigned size) {
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long* mj) {
     const int code = enter_sensor(__func__, device);
     const auto steps = has("energy_stuck") ? 7 : static_cast<long long>(seconds() * 10);
-    return give(code, mj, static_cast<double>(steps) * 100 * watts(device));
+    return give(code, mj,
+                static_cast<double>(steps) / 10 * replayed(__func__, 1000 * watts(device)));
 }
 
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned* mw) {
-    return give(enter_sensor(__func__, device), mw, 1000 * watts(device));
+    return give(enter_sensor(__func__, device), mw, replayed(__func__, 1000 * watts(device)));
 }
 
 nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned* mw) {
-    return give(enter_sensor(__func__, device), mw, 900'000);
+    return give(enter_sensor(__func__, device), mw, number(__func__, 900'000));
 }
 
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned* mhz) {
     return give(enter_sensor(__func__, device), mhz,
-                type == NVML_CLOCK_SM ? 1000 + 100 * device->number : 1);
+                type == NVML_CLOCK_SM ? replayed(__func__, 1000 + 100 * device->number) : 1);
 }
 
 nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned* mhz) {
@@ -185,7 +196,7 @@ nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor,
                                       unsigned* degrees) {
     require(sensor == NVML_TEMPERATURE_GPU, "no such sensor");
-    return give(enter_sensor(__func__, device), degrees, 50 + device->number);
+    return give(enter_sensor(__func__, device), degrees, replayed(__func__, 50 + device->number));
 }
 
 nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_t* query) {
@@ -210,7 +221,8 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldV
         require(field->fieldId == NVML_FI_DEV_PERF_POLICY_POWER, "a field that may have moved");
         field->valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
         field->nvmlReturn = give(has("no_capped_field") ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS,
-                                 &field->value.ullVal, 5e9 + seconds() * 1e7 * number("capped", 0));
+                                 &field->value.ullVal,
+                                 5e9 + seconds() * replayed(__func__, 1e7 * number("capped", 0)));
     }
     return static_cast<nvmlReturn_t>(code);
 }
@@ -296,8 +308,9 @@ nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* request) {
                 (NVML_GPM_METRIC_MAX - request->numMetrics) * sizeof(nvmlGpmMetric_t));
     for (unsigned i = 0; i < request->numMetrics; ++i) {
         nvmlGpmMetric_t& metric = request->metrics[i];
-        metric.nvmlReturn = NVML_SUCCESS;
-        metric.value = 10.0 * metric.metricId - 5 - last.device->number;
+        const std::string name = "gpm" + std::to_string(metric.metricId);
+        metric.nvmlReturn = static_cast<nvmlReturn_t>(number(name + ".status", NVML_SUCCESS));
+        metric.value = replayed(name, 10.0 * metric.metricId - 5 - last.device->number);
         if (!has("bad_gpm")) continue;
         if (metric.metricId == NVML_GPM_METRIC_ANY_TENSOR_UTIL)
             metric.nvmlReturn = NVML_ERROR_NOT_SUPPORTED;
