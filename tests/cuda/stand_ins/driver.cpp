@@ -43,9 +43,11 @@ driver_state& driver() {
     return *state;
 }
 
-// Never destroyed: MinGW frees a thread's variables before it runs their destructors.
-thread_local std::vector<work>& planned = *new std::vector<work>;
-thread_local std::string& delay_inside = *new std::string;
+// Never destroyed: MinGW frees a thread's variables before it runs their destructors. They use
+// malloc, since a test makes operator new throw, which here would end the process.
+thread_local std::vector<work>& planned =
+    *new (std::malloc(sizeof(std::vector<work>))) std::vector<work>;
+thread_local std::string& delay_inside = *new (std::malloc(sizeof(std::string))) std::string;
 thread_local std::chrono::nanoseconds delay{0};
 thread_local int refusal = 0;
 thread_local std::uint64_t staged_ns = 0;

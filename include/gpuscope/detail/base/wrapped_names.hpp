@@ -72,7 +72,9 @@ GPUSCOPE_COLD inline named_type read_type(text spelled) {
 
 /// The code that `spelled` stands for, which is `depth` templates deep in a kernel's name.
 GPUSCOPE_COLD inline named_type find_code(text spelled, int depth) {
+    // Generated names can be megabytes long, and the summary has a deadline.
     constexpr int max_depth = 12;
+    constexpr size_t max_argument_bytes = 16384;
     const char* const libraries =
         "Kokkos RAJA camp thrust cub at_cuda_detail sycl cl hipsycl oneapi amrex alpaka at "
         "cuda std";
@@ -95,7 +97,8 @@ GPUSCOPE_COLD inline named_type find_code(text spelled, int depth) {
         (!type.is_lambda && is_one_of(type.name, values)))
         return {};
     named_type inner;
-    text arguments = depth < max_depth ? slice(type.template_arguments, 1) : text();
+    text arguments =
+        depth < max_depth ? slice(type.template_arguments, 1, max_argument_bytes) : text();
     while (!arguments.empty()) {
         const named_type each = find_code(next_argument(arguments), depth + 1);
         if (each.rank > inner.rank) inner = each;
