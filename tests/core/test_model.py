@@ -85,7 +85,7 @@ class Program:
         self.now = Expected()
         self.stacks: dict[int, list[Call]] = defaultdict(list)
         self.launchers: set[int] = set()
-        self.autograd = self.random.choice([[], [3], [2, 3]])
+        self.autograd: list[int] = [2, 3][self.random.randint(0, 2) :]
         self.lines += [f"name_thread name=pt_autograd_{n} thread={n}" for n in self.autograd]
         self.names = "abc" + OVERLAPPING * self.random.choice([0, 2])
         self.skip, self.count = self.random.randint(0, 2), self.random.randint(1, 2)

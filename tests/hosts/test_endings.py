@@ -235,7 +235,7 @@ class Children(unittest.TestCase):
     def test_without_files_each_prints_a_summary(self) -> None:
         result = like_off(ALONE, "workers", env=NO_FILES)
         self.assertEqual(result.stderr.count("gpuscope |"), 4)
-        self.assertEqual(result.stderr.count("set up"), 1)
+        self.assertEqual(sum("set up" in each for each in result.stderr.split("gpuscope |")), 1)
 
     def test_each_has_a_trace_of_its_own(self) -> None:
         with tempfile.TemporaryDirectory() as out:

@@ -45,7 +45,7 @@ int main() {
 def one_report(*argv: object, env: Env | None = None) -> Run:
     result = harness.run_unharmed(argv, env)
     assert (
-        result.stderr.count("gpuscope |") == 1 and "gpuscope:" not in result.stderr
+        result.stderr.count("gpuscope |") == 1 and "gpuscope: " not in result.stderr
     ), result.stderr
     assert result.report["complete"]
     return result

@@ -1,5 +1,8 @@
 #include "kernels.hpp"
 
+#include <gpuscope/detail/platform/lock.hpp>
+#include <utility>
+
 #include "wrapping.hpp"
 
 namespace gpuscope::library {
@@ -17,7 +20,14 @@ struct cached_name {
     const char* name;
 };
 
-thread_local cached_name names[cache_size];
+/// On the heap, since a preloaded library's thread-local storage is taken out of every stack.
+thread_local cached_name* names = nullptr;
+
+GPUSCOPE_COLD void make_cache() {
+    static const auto& on_exit =
+        *new detail::os::thread_exit_hook([](void*) { delete[] std::exchange(names, nullptr); });
+    on_exit.arm(names = new cached_name[cache_size]{});
+}
 
 void note_creation(cl_kernel made) { ++creations[slot_of(made, cache_size)]; }
 
@@ -65,6 +75,7 @@ std::string name_of(cl_kernel kernel) {
 const char* kept_name_of(cl_kernel kernel) {
     const size_t slot = slot_of(kernel, cache_size);
     const std::uint64_t now = creations[slot].load(std::memory_order_relaxed);
+    if (GPUSCOPE_UNLIKELY(!names)) make_cache();
     cached_name& cached = names[slot];
     if (GPUSCOPE_UNLIKELY(cached.kernel != kernel || cached.creations != now))
         cached = {kernel, now, runtime->keep_symbol(name_of(kernel).c_str())};

@@ -529,17 +529,7 @@ private:
         if (!may_allocate()) return false;
         guarded([this] {
             const os::lock held(mutex_);
-            thread_scopes** idle = &idle_;
-            while (*idle && (*idle)->frames.innermost().path->depth) idle = &(*idle)->next_idle;
-            thread_scopes* thread = *idle;
-            if (thread) {
-                *idle = thread->next_idle;
-            } else {
-                thread = new thread_scopes(root(), clock_.rough_ticks_per_us());
-                thread->timer = this;
-                thread->next = threads_;
-                threads_ = thread;
-            }
+            thread_scopes* const thread = take_idle_or_new();
             thread->works_for_caller = role() == thread_role::works_for_caller;
             thread->adopt();
             thread->has_launched = this_thread.has_launched;
@@ -548,6 +538,19 @@ private:
             exit_hook_.arm(thread);
         });
         return this_thread.scopes != nullptr;
+    }
+
+    GPUSCOPE_COLD thread_scopes* take_idle_or_new() {
+        thread_scopes** idle = &idle_;
+        while (*idle && (*idle)->frames.innermost().path->depth) idle = &(*idle)->next_idle;
+        if (thread_scopes* const thread = *idle) {
+            *idle = thread->next_idle;
+            return thread;
+        }
+        auto* const thread = new thread_scopes(root(), clock_.rough_ticks_per_us());
+        thread->timer = this;
+        thread->next = threads_;
+        return threads_ = thread;
     }
 
     GPUSCOPE_COLD static void on_thread_exit(void* scopes) noexcept {
