@@ -159,7 +159,7 @@ class Cuda(unittest.TestCase):
         result = with_cuda("del os.environ['CUDA_INJECTION64_PATH']; kernel(1)")
         self.assertEqual(result.reason()["code"], "cuda.not_injected")
         with staging.machine() as staged:
-            refusing = {**staged, "STAND_IN": "fail=cuptiSubscribe_v2:999"}
+            refusing = dict(staged, STAND_IN="fail=cuptiSubscribe_v2:999")
             del refusing["LD_LIBRARY_PATH"]
             result = with_cuda("kernel(1)", env=refusing)
         self.assertEqual(result.reason()["code"], "unknown")

@@ -7,6 +7,7 @@ import os
 import random
 import unittest
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import harness
@@ -99,7 +100,7 @@ class Program:
         self.clock = 10**6
         #: The first graph is captured, which no wait may overlap.
         self.may_capture = self.has_graphs
-        steps = {
+        steps: dict[Callable[[int], None], float] = {
             self.enter: 20,
             self.leave: 18,
             self.leave_early: 4,
