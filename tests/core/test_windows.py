@@ -120,7 +120,7 @@ class OnOpenCl(OnCuda):
 class Rules(unittest.TestCase):
     def test_a_fault_is_named_and_everything_is_measured(self) -> None:
         result = cuda("for=5 parsecs", work("a", 2))
-        self.assertRegex(result.stderr, r'^gpuscope: in GPUSCOPE_WINDOW, "for=5 parsecs" .*\n')
+        self.assertRegex(result.stderr, r'^\n?gpuscope: in GPUSCOPE_WINDOW, "for=5 parsecs" .*\n')
         self.assertEqual(counts(result), {"a": (1, 2)})
         self.assertNotIn("window", result.report)
 

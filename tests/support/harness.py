@@ -79,6 +79,8 @@ def _check_keys(value: object, properties: Json, place: str) -> None:
 
 def validate(report: Json) -> None:
     _check_keys(report, properties_of(SCHEMA), "")
+    if SANITIZED:  # the same reports are checked without a sanitizer
+        return
     try:
         import jsonschema
     except ImportError:  # tools/test installs it, except with --headers

@@ -33,7 +33,8 @@ if(TARGET stand_in_nvml)
 endif()
 
 gpuscope_add_unit_suite(telemetry unit_sums.cpp)
-gpuscope_add_suite(telemetry.failures)
+# It runs many programs at once, which would starve a timed test beside it.
+gpuscope_add_suite(telemetry.failures PROCESSORS 2)
 gpuscope_add_suite(telemetry.intel)
 if(NOT GPUSCOPE_SANITIZE)
   gpuscope_add_suite(telemetry.nvidia)

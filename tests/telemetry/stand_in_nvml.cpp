@@ -25,6 +25,7 @@
 //   CALL.status=N     a recorded status
 #include <nvml.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstring>
@@ -72,7 +73,7 @@ void require(bool holds, const std::string& otherwise) {
 struct life {
     life() noexcept { require(!has("forbid_nvml"), "NVML was loaded unasked"); }
     ~life() { is_over = true; }
-    static inline bool is_over = false;
+    static inline std::atomic<bool> is_over{false};
 } const lifetime;
 
 double seconds() {

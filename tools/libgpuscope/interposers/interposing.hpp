@@ -29,9 +29,10 @@ constexpr uint64_t key_of_name(const char* name) {
 }
 
 /// The C library's function. It is found at load, because dlsym is not safe in a signal handler or
-/// after vfork, but another library's constructor may come earlier still.
+/// after vfork, but another library's constructor may come earlier still. Static, so that a
+/// file that is built without a sanitizer never gets another's instrumented copy.
 template <uint64_t Key>
-void* next_symbol(const char* name) {
+static void* next_symbol(const char* name) {
     static std::atomic<void*> found{nullptr};
     if (!found) found = ::dlsym(RTLD_NEXT, name);
     return found;

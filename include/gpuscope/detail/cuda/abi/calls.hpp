@@ -2,6 +2,7 @@
 // holds every name in NVIDIA's headers against this.
 #pragma once
 
+#include <cstring>
 #include <string>
 
 #include "../../base/strings.hpp"
@@ -168,14 +169,15 @@ GPUSCOPE_COLD inline role role_of_unlisted(text name) {
 }
 
 GPUSCOPE_COLD inline call_layout layout_of(text full_name) {
-    const text name = base_name(full_name);
+    const std::string base(base_name(full_name).view());
+    const text name = base.c_str();
     // Every few releases bring another way to begin a capture, each with the stream first.
     if (contains(name, "apture") && contains_one_of(name, "StreamBegin StreamEnd"))
         return {"", contains(name, "StreamEnd") ? role::end_capture : role::begin_capture, 0};
     std::string versioned(full_name.view());
     if (const size_t at = versioned.find("_pt"); at != std::string::npos) versioned.erase(at, 5);
     for (const call_layout& layout : call_layouts) {
-        if (contains(layout.names, name) &&
+        if (std::strstr(layout.names, name.data()) &&
             (is_one_of(name, layout.names) || is_one_of(versioned.c_str(), layout.names)))
             return layout;
     }
@@ -192,8 +194,10 @@ GPUSCOPE_COLD inline timing timing_of(text name, role does) {
         return !starts_with(name, "cuda") && (is_copy || !is_async) ? timing::possible_wait
                                                                     : timing::none;
     }
+    const std::string terminated(name.view());
     for (const call_timing& each : call_timings) {
-        if (contains(each.names, name) && is_one_of(name, each.names)) return each.timed;
+        if (std::strstr(each.names, terminated.c_str()) && is_one_of(name, each.names))
+            return each.timed;
     }
     return starts_with(name, "cudaOccupancy") ? timing::lazy_load : timing::none;
 }
@@ -220,13 +224,15 @@ GPUSCOPE_COLD inline call_kind classify_call(text full_name, bool is_newer = fal
     kind.size_offset = layout.size_offset;
     kind.dimensions = layout.size_offset == call_kind::none ? 0 : layout.dimensions;
     kind.timed = timing_of(name, kind.does);
-    kind.drains = is_one_of(name,
+    kind.drains = kind.does == role::wait &&
+                  is_one_of(name,
                             "cuStreamSynchronize cudaStreamSynchronize cuCtxSynchronize "
                             "cudaDeviceSynchronize cudaThreadSynchronize");
     kind.names_context = full_name == "cuCtxSynchronize_v2";
     kind.lists_sizes = name == "cuMemcpyBatchAsync";
     kind.per_thread = contains(full_name, "_pt");
-    kind.is_probe = role_of_unlisted(name) == role::ignored && !is_launch(kind);
+    kind.is_probe = kind.does == role::ignored ||
+                    (kind.does > role::transfer && role_of_unlisted(name) == role::ignored);
     const bool is_unknown = is_newer && kind.does <= role::plain && kind.timed == timing::none;
     kind.is_unseen = contains_one_of(name, "Prefetch Decompress SubgridScheduleLaunch") ||
                      (is_unknown && may_queue_work(full_name));
