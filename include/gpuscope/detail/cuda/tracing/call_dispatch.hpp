@@ -21,15 +21,19 @@ public:
     call_dispatch(const libraries& vendor, recorder& recorder)
         : vendor_(vendor), recorder_(recorder) {}
 
-    /// Whether this is the driver's launch inside the runtime's, which tells us nothing new. If so,
-    /// it has been dealt with.
-    static bool is_repeat(call_kind kind, const callback_data& call) {
+    /// Whether this tells us nothing new, as three of a launch's four callbacks usually do not:
+    /// those of the driver's launch inside the runtime's, and the return. If so, it has been dealt
+    /// with.
+    static bool is_routine(call_kind kind, const callback_data& call) {
         thread_state& thread = this_thread;
-        const bool enters = call.site == call_entry;
-        if (thread.depth != (enters ? 1 : 2) || !runs_kernels(kind) || !thread.has_launch ||
-            thread.launch_id != call.correlation_id)
+        if (!runs_kernels(kind) || !thread.has_launch || thread.launch_id != call.correlation_id)
             return false;
-        thread.depth = enters ? 2 : 1;
+        if (call.site == call_entry) return thread.depth == 1 && ++thread.depth;
+        const bool is_done = thread.depth == 1 && thread.ends_plainly &&
+                             !thread.times.call.is_watched && call.return_value &&
+                             *call.return_value == 0;
+        if (thread.depth != 2 && !is_done) return false;
+        --thread.depth;
         return true;
     }
 
@@ -144,6 +148,8 @@ private:
         bool has_launch;
         /// It leaves a record if it runs, and it is sure to run.
         bool has_work, record_is_certain;
+        /// Nothing is left to do once it has succeeded, unless it took long.
+        bool ends_plainly;
         bool is_sampling, is_waiting;
         bool clock_jumped;
         u64 last_queued_ns;
@@ -227,6 +233,8 @@ private:
         // A launch that may not run is neither awaited nor suspected.
         const bool runs = GPUSCOPE_LIKELY(!streams_.any_captured()) || !may_be_captured(kind, call);
         thread.record_is_certain = thread.has_work && runs;
+        thread.ends_plainly =
+            runs && kind.does < role::graph && !may_wait_ && !kind.is_unseen && !thread.has_launch;
         if (thread.has_launch && thread.launch_id == call.correlation_id) return 0;
 
         // Records carry the innermost id, should a release give nested calls their own.

@@ -361,11 +361,11 @@ private:
         const bool is_call = domain == driver_domain || domain == runtime_domain;
         if (!data || (is_call && (inside_gpuscope || id >= call_table::max_id))) return;
         const auto& call = *static_cast<const callback_data*>(data);
-        if (is_call && call_dispatch::is_repeat(self.table_.kind_of(domain, id), call)) return;
+        if (is_call && call_dispatch::is_routine(self.table_.kind_of(domain, id), call)) return;
         self.dispatch(domain, id, data);
     }
 
-    /// Kept out of `on_callback`, so that the nested calls which that skips set up no large stack
+    /// Kept out of `on_callback`, so that the calls which that skips set up no large stack
     /// frame.
     GPUSCOPE_NOINLINE void dispatch(u32 domain, u32 id, const void* data) noexcept {
         if (!listening() || !recorder_.is_running()) return dispatch_when_stopped(domain, id, data);
