@@ -46,6 +46,16 @@ class OtherThreads(unittest.TestCase):
         script = f"{AUTOGRAD} enter name=op thread=1; leave thread=1; enter name=backward; {work}"
         self.assertEqual(kernels(script), {"backward/(other threads)/op": 2, "op": 1})
 
+    def test_idle_time_goes_to_where_the_thread_that_is_served_was(self) -> None:
+        script = """enter name=step; launch name=k; sync; enter name=load; sleep ms=60; leave
+            enter name=backward; sleep ms=30; {} launch name=k thread=1; sync; leave; leave"""
+        for before, inside in (("", ""), (AUTOGRAD, "enter name=op thread=1;")):
+            result = run_cuda(before + script.format(inside), compare=False)
+            load, backward = result.scope("step", "load"), result.scope("step", "backward")
+            inferred = result.scope("step", "backward", "(other threads)")
+            self.assertAlmostEqual(load["idle_ns"] / load["host_ns"], 1, delta=0.05)
+            self.assertTrue(29e6 < inferred["idle_ns"] < 1.05 * backward["host_ns"], result.stderr)
+
     def test_a_filter_on_the_scope_covers_the_row(self) -> None:
         script = "sync; enter name=backward; launch name=k faults=1 thread=1"
         result = run_cuda(

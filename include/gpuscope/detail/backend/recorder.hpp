@@ -355,7 +355,8 @@ private:
                                           const abi::queue_key& queue, u64 queued_ns,
                                           scope_path& path, AddToLedger add_to_ledger) {
         const bool counts = GPUSCOPE_LIKELY(!is_paused());
-        const u32 history_id = run_.scopes.note_launch(queued_ns) && counts ? store_history() : 0;
+        const u32 history_id =
+            run_.scopes.note_launch(queued_ns, path) && counts ? store_history() : 0;
         if (GPUSCOPE_UNLIKELY(run_.trace) && counts)
             run_.trace->add_launch(state_.name, id, queue.stream, queued_ns, clock().now());
 

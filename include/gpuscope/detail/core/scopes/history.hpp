@@ -2,6 +2,7 @@
 // are the scopes to charge.
 #pragma once
 
+#include "../../platform/clock.hpp"
 #include "paths.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
@@ -10,6 +11,26 @@ GPUSCOPE_BEGIN_DETAIL
 struct scope_span {
     scope_path* path;
     u64 start, end;
+};
+
+/// When a thread made its last two launches, in ticks.
+struct launch_times {
+    u64 previous, latest;
+    u64 queued_ns, clock_read_ns;
+
+    /// Returns whether they are far enough apart to ask where the thread has been. Where the back
+    /// end has read a clock already, ours is read only every so often.
+    bool note(u64 now_queued_ns, const os::tick_clock& clock) {
+        constexpr u64 moment_us = 20, moment_ns = 1000 * moment_us;
+        const bool just_launched = now_queued_ns && now_queued_ns - queued_ns < moment_ns;
+        queued_ns = now_queued_ns;
+        if (GPUSCOPE_LIKELY(just_launched && queued_ns - clock_read_ns < moment_ns)) return false;
+        clock_read_ns = queued_ns;
+        previous = latest;
+        latest = clock.now();
+        return !just_launched &&
+               os::ticks_between(previous, latest) >= moment_us * clock.rough_ticks_per_us();
+    }
 };
 
 struct history_step {

@@ -102,7 +102,8 @@ public:
 
     /// The calling thread takes this tree over.
     void adopt() {
-        closed_count_ = taker_count_ = 0;
+        closed_count_.store(0, std::memory_order_relaxed);
+        taker_count_ = 0;
         tool_depth = 0;
         for (scope_node* node = root_.next; node && works_for_caller; node = node->next)
             node->quick_phase = scope_node::no_phase;
@@ -135,42 +136,26 @@ public:
             remember({path, end - static_cast<u64>(ticks), end});
     }
 
-    /// Where the back end has read a clock already, ours is read only every so often.
-    bool note_launch(u64 queued_ns, const os::tick_clock& clock) {
-        constexpr u64 moment_ns = 20'000;
-        const bool just_launched = queued_ns && queued_ns - last_queued_ns_ < moment_ns;
-        last_queued_ns_ = queued_ns;
-        if (GPUSCOPE_LIKELY(just_launched && queued_ns - clock_read_ns_ < moment_ns)) return false;
-        clock_read_ns_ = queued_ns;
-        launch_before_ = last_launch_;
-        last_launch_ = clock.now();
-        return !just_launched && os::ticks_between(launch_before_, last_launch_) >= 4 * least_span_;
-    }
+    static constexpr size_t max_open = 64, max_closed = 64, max_spans = max_open + max_closed;
 
-    /// Where this thread has been since its previous launch; empty if all in the current scope.
-    /// `outside` gets the time in which it had no scope open.
-    GPUSCOPE_NOINLINE void history_of_launch(scope_history& history, scope_path& outside) {
-        constexpr size_t max_open = 128;
-        const u64 since = launch_before_;
-        const u64 now = last_launch_;
-        const scope_path* const innermost = frames.innermost().path;
-        scope_span spans[1 + max_open + max_closed];
-        size_t first = 1 + max_open;
-        size_t end = first;
+    /// Writes the scopes that this thread has been in since then, the open ones first and the
+    /// innermost of them last. Returns their end. Any thread may ask.
+    GPUSCOPE_NOINLINE scope_span* list_spans(scope_span* out, u64 since, u64 now) const {
+        scope_span open[max_open];
+        size_t count = 0;
         const scope_frame* frame = frames.top();
         for (size_t seen = 0; seen < max_open && frame->below; ++seen, frame = frame->below) {
             if (const scope_node* const node = frame->node)
-                spans[--first] = {node->path, frame->began().ticks, now};
+                open[count++] = {node->path, frame->began().ticks, now};
         }
-        spans[--first] = {&outside, 0, now};
-        for (size_t back = 1; back <= max_closed && back <= closed_count_; ++back) {
-            const scope_span& span = closed_[(closed_count_ - back) % max_closed];
+        while (count) *out++ = open[--count];
+        const size_t closed = closed_count_.load(std::memory_order_acquire);
+        for (size_t back = 1; back <= max_closed && back <= closed; ++back) {
+            const closed_span& span = closed_[(closed - back) % max_closed];
             if (span.end <= since) break;
-            spans[end++] = span;
+            *out++ = {span.path, span.start, span.end};
         }
-        build_history({spans + first, end - first}, since, now, history);
-        const scope_path* const current = innermost->depth ? innermost : &outside;
-        if (history.count == 1 && history.steps[0].path == current) history.count = 0;
+        return out;
     }
 
     /// Adds this thread's counters, and its open scopes up to `now`, to `totals` by path.
@@ -209,7 +194,13 @@ public:
     }
 
 private:
-    static constexpr size_t max_closed = 64, max_takers = 8;
+    static constexpr size_t max_takers = 8;
+
+    /// Another thread may read one while it is overwritten, which misplaces a moment of idle time.
+    struct closed_span {
+        std::atomic<scope_path*> path{nullptr};
+        std::atomic<u64> start{0}, end{0};
+    };
 
     /// Any thread may have closed that scope, and its frame may hold another by now.
     static const scope_node* node_if_taking(const scope_frame& frame) {
@@ -227,12 +218,15 @@ private:
 
     /// A loop of one scope becomes one span.
     GPUSCOPE_NOINLINE void remember(const scope_span& span) {
-        scope_span& last = closed_[(closed_count_ - 1) % max_closed];
-        if (closed_count_ && last.path == span.path && span.start - last.end < least_span_) {
-            last.end = span.end;
-        } else {
-            closed_[closed_count_++ % max_closed] = span;
-        }
+        const size_t count = closed_count_.load(std::memory_order_relaxed);
+        const closed_span& last = closed_[(count - 1) % max_closed];
+        const bool goes_on = count && last.path == span.path && span.start - last.end < least_span_;
+        closed_span& kept = closed_[(count - goes_on) % max_closed];
+        kept.end.store(span.end, std::memory_order_relaxed);
+        if (goes_on) return;
+        kept.path.store(span.path, std::memory_order_release);
+        kept.start.store(span.start, std::memory_order_relaxed);
+        closed_count_.store(count + 1, std::memory_order_release);
     }
 
     /// For names with one hash, which holds all of a short name. A call of memcmp would cost more
@@ -291,14 +285,10 @@ public:
     thread_scopes* next_idle = nullptr;
 
 private:
-    scope_span closed_[max_closed] = {};
-    size_t closed_count_ = 0;
+    closed_span closed_[max_closed];
+    std::atomic<size_t> closed_count_{0};
     const scope_frame* takers_[max_takers] = {};
     size_t taker_count_ = 0;
-    u64 launch_before_ = 0;
-    u64 last_launch_ = 0;
-    u64 last_queued_ns_ = 0;
-    u64 clock_read_ns_ = 0;
     scope_node* no_node_ = nullptr;
     size_t node_count_ = 0;
 };

@@ -178,15 +178,21 @@ public:
     }
 
     /// Whether the calling thread's previous launch was long enough ago to ask where it has been.
-    bool note_launch(u64 queued_ns) {
-        thread_scopes* const thread = this_thread.scopes;
-        return GPUSCOPE_LIKELY(thread) && thread->note_launch(queued_ns, clock_);
+    bool note_launch(u64 queued_ns, const scope_path& launched_in) {
+        return GPUSCOPE_LIKELY(this_thread.scopes || launched_in.depth) &&
+               this_thread.launches.note(queued_ns, clock_);
     }
 
+    /// Empty if the time since the previous launch was all spent in the current scope.
     void history_of_launch(scope_history& history) {
-        thread_scopes& thread = *this_thread.scopes;
-        const bool is_on_its_own = current().depth && !thread.works_for_caller;
-        thread.history_of_launch(history, is_on_its_own ? root() : infer_path());
+        const thread_scopes* const own = this_thread.scopes;
+        const bool is_on_its_own = current().depth && !own->works_for_caller;
+        const served_thread served =
+            is_on_its_own ? served_thread{} : thread_worked_for(threads_, own, role());
+        scope_path& inferred = inferred_under(served.innermost);
+        build_history(own, served.thread, root(), inferred, this_thread.launches, history);
+        const scope_path& usual = current().depth ? current() : inferred;
+        if (history.count == 1 && history.steps[0].path == &usual) history.count = 0;
     }
 
     GPUSCOPE_NOINLINE void declare_work(double bytes, double flops) noexcept {
@@ -238,6 +244,7 @@ private:
         thread_scopes* scopes;
         thread_role role;
         bool has_launched;
+        launch_times launches;
     };
     static inline thread_local thread_state this_thread{};
 
@@ -497,7 +504,10 @@ private:
 
     /// Where the work of the calling thread belongs while it has no scope open.
     GPUSCOPE_NOINLINE scope_path& infer_path() noexcept {
-        scope_path* const served = scope_worked_for(threads_, this_thread.scopes, role());
+        return inferred_under(thread_worked_for(threads_, this_thread.scopes, role()).innermost);
+    }
+
+    scope_path& inferred_under(scope_path* served) noexcept {
         if (!served) return root();
         if (!served->inferred_child) add_inferred_child(*served);
         scope_path* const child = served->inferred_child;
