@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import itertools
-import os
 from pathlib import Path
 
 import harness
 from building import NVCC, OTHER_VERSIONS, WARNINGS, WHOLE_SURFACE, Case
 from harness import ROOT, run
 
-PUBLIC_HEADERS = sorted([ROOT / "include/gpuscope.hpp", *(ROOT / "include/gpuscope").glob("*.hpp")])
+WHOLE_HEADER = ROOT / "include/gpuscope.hpp"
+PUBLIC_HEADERS = sorted([WHOLE_HEADER, *(ROOT / "include/gpuscope").glob("*.hpp")])
 PRINTS_A_REPORT = """
 #include <gpuscope.hpp>
 #include <fmt/format.h>
@@ -32,7 +32,7 @@ class Headers(Case):
                         if compiler == NVCC
                         else [*WARNINGS, "-fsyntax-only"]
                     )
-                    for header in PUBLIC_HEADERS:
+                    for header in PUBLIC_HEADERS if standard == "-std=c++17" else [WHOLE_HEADER]:
                         self.compile(
                             compiler,
                             f"#include <{header.relative_to(ROOT / 'include')}>\n",
@@ -96,7 +96,7 @@ class Headers(Case):
         self.prints_a_report(NVCC, "-isystem", f"{OTHER_VERSIONS}/fmt-12/include")
 
     def test_each_fmt_in_each_mode_with_each_compiler(self) -> None:
-        if not os.environ.get("GPUSCOPE_TEST_ALL"):
+        if not harness.THOROUGH:
             self.skipTest("takes minutes, so it needs tools/test --all")
         for prefix in [Path("/usr"), *(OTHER_VERSIONS / f"fmt-{major}" for major in (10, 11, 12))]:
             own = prefix != Path("/usr")

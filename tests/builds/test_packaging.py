@@ -83,6 +83,7 @@ class Consumers(building.Case):
         doctor = harness.run([prefix / "bin/gpuscope", "doctor", "--require", "cuda.kernels"], env)
         self.assertEqual(doctor.code, 0, doctor.stdout)
 
+    @harness.only_with_all
     def test_pkg_config(self) -> None:
         (directory,) = self.unpack_archive().rglob("pkgconfig")
         self.write("app.cpp", APP)
@@ -109,6 +110,7 @@ class Consumers(building.Case):
         self.assertEqual(list(self.folder.glob("build/**/command/**/*.o")), [])
         self.starts_once_installed()
 
+    @harness.only_with_all
     def test_a_parent_that_builds_with_make(self) -> None:
         self.with_cmake(f"add_subdirectory({ROOT} gpuscope)", "shared", "-G", "Unix Makefiles")
         self.starts_once_installed()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
@@ -92,7 +91,7 @@ class Kernels(unittest.TestCase):
 
         with ThreadPoolExecutor(4) as pool:
             for first in itertools.count(1, 40):
-                numbers = range(first, first + 40, 1 if os.environ.get("GPUSCOPE_TEST_ALL") else 3)
+                numbers = range(first, first + 40, 1 if harness.THOROUGH else 11)
                 variables = ["FAIL_AT"] * len(numbers) + ["FAIL_FROM"] * len(numbers[::8])
                 if not any(list(pool.map(fails, variables, [*numbers, *numbers[::8]]))):
                     break

@@ -146,7 +146,11 @@ void cancel_thread() {
 
 /// Prints in how many rounds scopes and launches disagreed about being paused.
 void pause_beside_resume() {
+#if defined(__SANITIZE_THREAD__)  // which is slow, and sees a race without its having to happen
+    constexpr int rounds = 500;
+#else
     constexpr int rounds = 20000;
+#endif
     std::atomic<int> begun{0}, done{0};
     const auto await = [](const std::atomic<int>& reached, int round) {
         for (int spins = 0; reached != round; ++spins) {

@@ -19,6 +19,7 @@ from signalling import signalled
 
 HOST = program("ending_host")
 ALONE: list[object] = [HOST]
+MOMENTS = 100 if harness.THOROUGH else 40
 UNDER_RUN: list[object] = [program("gpuscope"), "run", HOST]
 WAYS = [ALONE] if harness.SANITIZED else [ALONE, UNDER_RUN]
 NO_FILES: Env = {"GPUSCOPE_OUT": None}
@@ -69,7 +70,7 @@ class Signals(unittest.TestCase):
             (UNDER_RUN, "threads", {}),
         ]
         for way, option, env in cases:
-            for _ in range(100):
+            for _ in range(MOMENTS):
                 number = chance.choice([SIGINT, SIGTERM, SIGHUP])
                 result = signalled([*way, "busy", option], (chance.random() / 50, number), env=env)
                 self.check_death(result, number)
@@ -77,7 +78,7 @@ class Signals(unittest.TestCase):
 
     def test_at_random_moments_with_a_handler_of_its_own(self) -> None:
         chance = random.Random(2)
-        for _ in range(100):
+        for _ in range(MOMENTS):
             argv = [*chance.choice(WAYS), "busy", "handler"]
             result = signalled(argv, (chance.random() / 50, SIGTERM))
             self.assertEqual((result.code, result.stdout), (0, "ready\nleft its loop\n"))

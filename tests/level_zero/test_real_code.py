@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes.util
 import glob
-import os
 import subprocess
 import sys
 import tempfile
@@ -109,7 +108,7 @@ class Example(intel.Case):
 
 
 @unittest.skipUnless(
-    os.environ.get("GPUSCOPE_TEST_ALL") and SYCL.exists() and not harness.SANITIZED,
+    harness.THOROUGH and SYCL.exists() and not harness.SANITIZED,
     "needs a SYCL compiler, and runs only under tools/test --all",
 )
 class Sycl(intel.Case):

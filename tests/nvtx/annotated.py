@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import os
-import unittest
 
 import harness
 from harness import Env, Json, Run
 
 LIBRARY = harness.BUILD / "lib/libgpuscope.so"
-only_with_all = unittest.skipUnless(os.environ.get("GPUSCOPE_TEST_ALL"), "needs tools/test --all")
 
 
 def profile(*argv: object, env: Env | None = None) -> Run:

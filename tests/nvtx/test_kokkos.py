@@ -7,7 +7,7 @@ from pathlib import Path
 
 import building
 import harness
-from annotated import by_path, only_with_all, profile
+from annotated import by_path, profile
 from harness import Run
 
 NEW, OLD = "KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"
@@ -78,7 +78,7 @@ class Tool(building.Case):
         self.assertEqual((result.stdout, result.reports), ("theirs\n" * 2, []))
 
 
-@only_with_all
+@harness.only_with_all
 @unittest.skipUnless((HEADERS / "Kokkos_Core.hpp").exists(), "needs libtrilinos-kokkos-dev")
 class RealKokkos(unittest.TestCase):
     program: Path

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import building
 import harness
-from annotated import by_path, only_with_all, profile
+from annotated import by_path, profile
 
 PYTORCH = building.OTHER_VERSIONS / "pytorch"
 NCCLS = sorted(building.OTHER_VERSIONS.glob("nccl-*/lib/libnccl.so.2"))
@@ -52,7 +52,7 @@ print(nccl.ncclGroupEnd())
 """
 
 
-@only_with_all
+@harness.only_with_all
 class RealLibraries(building.Case):
     @unittest.skipUnless(PYTORCH.exists() and NVTX_HEADERS, "needs PyTorch and NVTX's headers")
     def test_emit_nvtx_gives_one_row_for_each_operator_and_phase(self) -> None:

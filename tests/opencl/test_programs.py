@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -118,7 +117,7 @@ class Programs(building.Case):
 
 
 if __name__ == "__main__":
-    if not os.environ.get("GPUSCOPE_TEST_ALL"):
+    if not harness.THOROUGH:
         harness.skip_all("takes minutes, so only tools/test --all runs it")
     if not POCL.exists():
         harness.skip_all("needs pocl-opencl-icd")

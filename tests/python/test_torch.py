@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import unittest
 
 import harness
@@ -42,6 +41,6 @@ class Compiled(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    if not PYTHON.exists() or not os.environ.get("GPUSCOPE_TEST_ALL"):
+    if not PYTHON.exists() or not harness.THOROUGH:
         harness.skip_all("needs PyTorch, which tools/test --all unpacks")
     harness.main()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import sys
 import unittest
@@ -15,9 +14,7 @@ from scripts import ON_POCL, OPENCL_JOB, launches, needs_pyopencl
 
 # Debian's setuptools builds it, so that nothing is downloaded.
 OFFLINE = ["--no-index", "--no-build-isolation", "--no-cache-dir"]
-slow = unittest.skipUnless(
-    os.environ.get("GPUSCOPE_TEST_ALL"), "takes minutes, so it needs tools/test --all"
-)
+slow = unittest.skipUnless(harness.THOROUGH, "takes minutes, so it needs tools/test --all")
 
 
 class Pip(building.Case):

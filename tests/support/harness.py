@@ -24,6 +24,7 @@ SANITIZED = bool(os.environ.get("GPUSCOPE_SANITIZE"))
 takes_signals = unittest.skipIf(
     "thread" in os.environ.get("GPUSCOPE_SANITIZE", ""), "the thread sanitizer keeps its signals"
 )
+THOROUGH = bool(os.environ.get("GPUSCOPE_TEST_ALL"))
 WINDOWS = bool(os.environ.get("GPUSCOPE_WINDOWS"))
 WINE = os.environ.get("GPUSCOPE_WINE", "")
 SKIPPED = 77
@@ -31,6 +32,7 @@ TSAN_OPTIONS = (
     "die_after_fork=0:atexit_sleep_ms=0:handle_sigfpe=0:handle_segv=0:"
     f"suppressions='{ROOT}/tests/support/tsan.supp'"
 )
+only_with_all = unittest.skipUnless(THOROUGH, "needs tools/test --all")
 NOTHING_LOST = {"dropped": 0, "untimed": 0, "missing": 0, "pending": 0}
 SCHEMA: Json = json.loads((ROOT / "docs/report.schema.json").read_text())
 

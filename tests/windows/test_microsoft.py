@@ -4,7 +4,6 @@ headers are Wine's and libc++'s, since Microsoft's own come only with Visual Stu
 from __future__ import annotations
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -105,7 +104,7 @@ class ClangCl(building.Case):
 
 
 if __name__ == "__main__":
-    if not os.environ.get("GPUSCOPE_TEST_ALL"):
+    if not harness.THOROUGH:
         harness.skip_all("takes a minute, so only tools/test --all runs it")
     if not all(path.exists() for path in (RUNTIME, HEADERS, WINE_DLLS)):
         harness.skip_all("needs Wine on x86-64, and what tools/test --all unpacks with micromamba")
