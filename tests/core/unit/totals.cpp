@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <gpuscope/detail/core/launches/ledger.hpp>
+#include <gpuscope/detail/core/scopes/durations.hpp>
 #include <gpuscope/detail/core/totals/histogram.hpp>
 #include <gpuscope/detail/core/totals/timeline.hpp>
 #include <random>
@@ -21,6 +22,25 @@ TEST_CASE("percentiles are within 2% at every scale") {
         row.histogram = durations.buckets(memory);
         CHECK(std::abs(percentile(row, 50) - middle) <= middle / 50);
         CHECK(percentile(row, 99) == 2 * middle);
+    }
+}
+
+TEST_CASE("a scope's durations are whole after each call, the latest included") {
+    arena memory;
+    call_durations durations;
+    std::minstd_rand random;
+    i64 longest = 0;
+    for (i64 calls = 1; calls <= 500; ++calls) {
+        const auto ticks = static_cast<i64>(random() % static_cast<u64>(calls * calls));
+        longest = std::max(longest, ticks);
+        if (!durations.add_quickly(ticks) && !durations.add(ticks))
+            durations.add_with_memory(memory, ticks);
+        histogram sum;
+        REQUIRE(durations.add_to(memory, sum, 1) == longest);
+        i64 counted = 0;
+        for (const gpuscope::histogram_bucket& bucket : sum.buckets(memory))
+            counted += bucket.count;
+        REQUIRE(counted == calls);
     }
 }
 

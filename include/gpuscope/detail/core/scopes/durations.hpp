@@ -9,39 +9,46 @@
 GPUSCOPE_BEGIN_DETAIL
 
 /// The leading bits of a duration as a double are its bucket: the exponent, and five more.
+///
+/// A call reaches its bucket only when the next one ends. Otherwise the address to write would
+/// wait for the cycle counter, which makes a scope half again as slow on AMD's processors.
 class call_durations {
 public:
     /// False if it must be given to `add`.
     GPUSCOPE_ALWAYS_INLINE bool add_quickly(i64 ticks) {
-        const u64 bucket = bucket_of(ticks);
+        const i64 previous = latest_.load(std::memory_order_relaxed);
+        const u64 bucket = bucket_of(previous);
         const u64 number = bucket / buckets_per_octave;
-        if (GPUSCOPE_UNLIKELY(ticks > longest_.load(std::memory_order_relaxed) ||
+        if (GPUSCOPE_UNLIKELY(previous > longest_.load(std::memory_order_relaxed) ||
                               recent_numbers_[number % recent_count] != number))
             return false;
+        latest_.store(ticks, std::memory_order_release);
         recent_[number % recent_count]->add(bucket % buckets_per_octave);
         return true;
     }
 
     /// False if it must be given to `add_with_memory`.
     GPUSCOPE_NOINLINE bool add(i64 ticks) {
-        if (ticks > longest_.load(std::memory_order_relaxed))
-            longest_.store(ticks, std::memory_order_relaxed);
-        const u64 bucket = bucket_of(ticks);
+        const i64 previous = latest_.load(std::memory_order_relaxed);
+        const i64 longest = larger(previous, longest_.load(std::memory_order_relaxed));
+        longest_.store(larger(longest, ticks), std::memory_order_relaxed);
+        if (previous == none) return latest_.store(ticks, std::memory_order_release), true;
+        const u64 bucket = bucket_of(previous);
         for (octave* at = octaves_.load(std::memory_order_relaxed); at; at = at->next) {
             if (at->number != bucket / buckets_per_octave) continue;
             recent_[at->number % recent_count] = at;
             std::atomic_signal_fence(std::memory_order_seq_cst);
             recent_numbers_[at->number % recent_count] = static_cast<std::uint16_t>(at->number);
+            latest_.store(ticks, std::memory_order_release);
             at->add(bucket % buckets_per_octave);
             return true;
         }
-        i64 vacant = none;
-        return first_.compare_exchange_strong(vacant, ticks);
+        return false;
     }
 
     GPUSCOPE_COLD void add_with_memory(arena& memory, i64 ticks) {
         auto& added = memory.make<octave>();
-        added.number = bucket_of(ticks) / buckets_per_octave;
+        added.number = bucket_of(latest_.load(std::memory_order_relaxed)) / buckets_per_octave;
         added.next = octaves_.load(std::memory_order_relaxed);
         octaves_.store(&added, std::memory_order_release);
         add(ticks);
@@ -49,7 +56,7 @@ public:
 
     GPUSCOPE_COLD void clear() {
         longest_.store(0, std::memory_order_relaxed);
-        first_.store(none, std::memory_order_relaxed);
+        latest_.store(none, std::memory_order_relaxed);
         for (octave* at = octaves_.load(std::memory_order_relaxed); at; at = at->next) {
             for (u32 i = 0; i < buckets_per_octave; ++i) {
                 at->low[i].store(0, std::memory_order_relaxed);
@@ -60,10 +67,7 @@ public:
 
     /// Returns the longest.
     GPUSCOPE_COLD i64 add_to(arena& memory, histogram& sum, double ns_per_tick) const {
-        const i64 first = first_.load(std::memory_order_acquire);
-        const i64 longest = larger(first, longest_.load(std::memory_order_relaxed));
-        if (first != none)
-            sum.add(memory, static_cast<i64>(static_cast<double>(first) * ns_per_tick));
+        const i64 longest_counted = longest_.load(std::memory_order_relaxed);
         for (const octave* at = octaves_.load(std::memory_order_acquire); at; at = at->next) {
             for (u64 i = 0; i < buckets_per_octave; ++i) {
                 const i64 count = at->count(i);
@@ -71,11 +75,15 @@ public:
                 const u64 bits = (2 * (at->number * buckets_per_octave + i) + 1) << (low_bits - 1);
                 double middle = 0;
                 std::memcpy(&middle, &bits, sizeof middle);
-                middle = smaller(middle, static_cast<double>(longest));
+                middle = smaller(middle, static_cast<double>(longest_counted));
                 sum.add(memory, static_cast<i64>(middle * ns_per_tick), count);
             }
         }
-        return longest;
+        // After the buckets: a call that moves to one meanwhile is then missed, never doubled.
+        const i64 latest = latest_.load(std::memory_order_acquire);
+        if (latest != none)
+            sum.add(memory, static_cast<i64>(static_cast<double>(latest) * ns_per_tick));
+        return larger(latest, longest_counted);
     }
 
 private:
@@ -116,13 +124,14 @@ private:
         return bits >> low_bits;
     }
 
+    /// In no bucket yet, which also spares a scope that is entered once the memory of an octave.
+    std::atomic<i64> latest_{none};
+    /// May leave out the latest.
     std::atomic<i64> longest_{0};
     /// Neighbouring octaves have different places here. No octave has the number 0xffff.
     std::uint16_t recent_numbers_[recent_count] = {0xffff, 0xffff, 0xffff, 0xffff};
     octave* recent_[recent_count] = {};
     std::atomic<octave*> octaves_{nullptr};
-    /// Spares a scope that is entered once the memory of an octave.
-    std::atomic<i64> first_{none};
 };
 
 GPUSCOPE_END_DETAIL
