@@ -25,12 +25,20 @@ GPUSCOPE_COLD inline text trim(text value, const char* padding = " \t\r\n") {
     return slice(value, first, value.view().find_last_not_of(padding) + 1 - first);
 }
 
+GPUSCOPE_ALWAYS_INLINE bool is_separator(char c, const char* separators) {
+    while (*separators && *separators != c) ++separators;
+    return *separators != 0;
+}
+
 /// Takes the next non-empty field off the front of `rest`; empty at the end.
 GPUSCOPE_COLD inline text next_field(text& rest, const char* separators) {
-    rest = slice(rest, rest.view().find_first_not_of(separators));
-    const text field = slice(rest, 0, rest.view().find_first_of(separators));
-    rest = slice(rest, field.size());
-    return field;
+    // find_first_of would call memchr for each character, and long lists of words pass here.
+    const char *at = rest.data(), *const end = at + rest.size();
+    while (at != end && is_separator(*at, separators)) ++at;
+    const char* const start = at;
+    while (at != end && !is_separator(*at, separators)) ++at;
+    rest = {at, static_cast<size_t>(end - at)};
+    return {start, static_cast<size_t>(at - start)};
 }
 
 /// Whether `value` is one of the space-separated `words`.
