@@ -212,10 +212,7 @@ short_names name_kernels(arena& memory, list<kernel_row> kernels) {
 text innermost_names(arena& memory, list<text> path) {
     constexpr size_t width = 24;
     units say(memory);
-    const size_t least = !path.empty() && path.back() == "(other threads)" ? 2 : 1;
-    while (path.size() > least && width_of(say.scope_path(path)) > width)
-        path = {path.items + 1, path.count - 1};
-    return say.scope_path(path);
+    return say.scope_path(say.end_of_path(path, width));
 }
 
 text describe_limits(arena& memory, const kernel_row& kernel) {

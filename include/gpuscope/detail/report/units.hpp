@@ -62,12 +62,19 @@ public:
         }
     }
 
-    /// The end of a path says the most, so that is what is kept; but never "(other threads)" alone.
+    /// The end of a path says the most, so that is what is kept: as many whole names as fit, and at
+    /// least one. "(other threads)" says nothing alone, so it keeps its parent.
+    GPUSCOPE_COLD list<text> end_of_path(list<text> path, size_t width) {
+        const size_t least = !path.empty() && path.back() == "(other threads)" ? 2 : 1;
+        while (path.size() > least && width_of(scope_path(path)) > width)
+            path = {path.items + 1, path.count - 1};
+        return path;
+    }
+
+    /// The same, cut to fit. If that is still too wide, "(other threads)" gives way to its parent.
     GPUSCOPE_COLD text path_within(list<text> path, size_t width) {
-        while (path.size() > 1 && width_of(scope_path(path)) > width) {
-            const bool keeps_parent = path.size() == 2 && path.back() == "(other threads)";
-            path = {path.items + !keeps_parent, path.count - 1};
-        }
+        path = end_of_path(path, width);
+        if (path.size() > 1 && width_of(scope_path(path)) > width) path = {path.items, 1};
         return cut_name(memory, printable(memory, scope_path(path)), width, scope_names_);
     }
 
