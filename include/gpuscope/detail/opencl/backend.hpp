@@ -223,7 +223,7 @@ private:
     template <class Row>
     GPUSCOPE_COLD static Row read_row(const Row* theirs, size_t their_size) {
         Row row;
-        std::memcpy(&row, theirs, their_size < sizeof row ? their_size : sizeof row);
+        std::memcpy(&row, theirs, smaller(their_size, sizeof row));
         return row;
     }
 

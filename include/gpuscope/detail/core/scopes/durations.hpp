@@ -32,7 +32,10 @@ public:
         const i64 previous = latest_.load(std::memory_order_relaxed);
         const i64 longest = larger(previous, longest_.load(std::memory_order_relaxed));
         longest_.store(larger(longest, ticks), std::memory_order_relaxed);
-        if (previous == none) return latest_.store(ticks, std::memory_order_release), true;
+        if (previous == none) {
+            latest_.store(ticks, std::memory_order_release);
+            return true;
+        }
         const u64 bucket = bucket_of(previous);
         for (octave* at = octaves_.load(std::memory_order_relaxed); at; at = at->next) {
             if (at->number != bucket / buckets_per_octave) continue;

@@ -219,11 +219,11 @@ private:
     /// A loop of one scope becomes one span.
     GPUSCOPE_NOINLINE void remember(const scope_span& span) {
         const size_t count = closed_count_.load(std::memory_order_relaxed);
-        const closed_span& last = closed_[(count - 1) % max_closed];
-        const bool goes_on = count && last.path == span.path && span.start - last.end < least_span_;
-        closed_span& kept = closed_[(count - goes_on) % max_closed];
+        closed_span& last = closed_[(count - 1) % max_closed];
+        if (count && last.path == span.path && span.start - last.end < least_span_)
+            return last.end.store(span.end, std::memory_order_relaxed);
+        closed_span& kept = closed_[count % max_closed];
         kept.end.store(span.end, std::memory_order_relaxed);
-        if (goes_on) return;
         kept.path.store(span.path, std::memory_order_release);
         kept.start.store(span.start, std::memory_order_relaxed);
         closed_count_.store(count + 1, std::memory_order_release);

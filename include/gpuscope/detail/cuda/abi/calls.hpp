@@ -176,6 +176,7 @@ GPUSCOPE_COLD inline call_layout layout_of(text full_name) {
         return {"", contains(name, "StreamEnd") ? role::end_capture : role::begin_capture, 0};
     std::string versioned(full_name.view());
     if (const size_t at = versioned.find("_pt"); at != std::string::npos) versioned.erase(at, 5);
+    // Every call passes here at start-up, and strstr rules a row out fastest.
     for (const call_layout& layout : call_layouts) {
         if (std::strstr(layout.names, name.data()) &&
             (is_one_of(name, layout.names) || is_one_of(versioned.c_str(), layout.names)))

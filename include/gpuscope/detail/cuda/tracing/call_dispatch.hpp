@@ -28,7 +28,11 @@ public:
         thread_state& thread = this_thread;
         if (!runs_kernels(kind) || !thread.has_launch || thread.launch_id != call.correlation_id)
             return false;
-        if (call.site == call_entry) return thread.depth == 1 && ++thread.depth;
+        if (call.site == call_entry) {
+            if (thread.depth != 1) return false;
+            thread.depth = 2;
+            return true;
+        }
         const bool is_done = thread.depth == 1 && thread.ends_plainly &&
                              !thread.times.call.is_watched && call.return_value &&
                              *call.return_value == 0;

@@ -129,9 +129,12 @@ GPUSCOPE_COLD inline void print_error(page& out, const char* prefix, const error
     if (fault) out.paragraph("  Fix     ", "run with GPUSCOPE=sync to have the kernel named");
 }
 
-/// A corrected memory error harms nothing.
-inline int gravity_of(const error_row& error) {
-    return error.kind == "fault" ? 2 : error.kind != "device" ? 0 : error.code ? 1 : -1;
+enum class gravity { corrected, failed_call, device_error, fault };
+
+inline gravity gravity_of(const error_row& error) {
+    if (error.kind == "fault") return gravity::fault;
+    if (error.kind != "device") return gravity::failed_call;
+    return error.code ? gravity::device_error : gravity::corrected;
 }
 
 /// The first of the gravest errors in full; then a line each for a few more.
