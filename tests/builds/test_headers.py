@@ -95,9 +95,8 @@ class Headers(Case):
             self.skipTest("needs fmt 12 from conda-forge")
         self.prints_a_report(NVCC, "-isystem", f"{OTHER_VERSIONS}/fmt-12/include")
 
+    @harness.only_with_all
     def test_each_fmt_in_each_mode_with_each_compiler(self) -> None:
-        if not harness.THOROUGH:
-            self.skipTest("takes minutes, so it needs tools/test --all")
         for prefix in [Path("/usr"), *(OTHER_VERSIONS / f"fmt-{major}" for major in (10, 11, 12))]:
             own = prefix != Path("/usr")
             headers = ["-isystem", f"{prefix}/include"] * own

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 import sys
-import unittest
 from pathlib import Path
 
 import building
@@ -14,7 +13,6 @@ from scripts import ON_POCL, OPENCL_JOB, launches, needs_pyopencl
 
 # Debian's setuptools builds it, so that nothing is downloaded.
 OFFLINE = ["--no-index", "--no-build-isolation", "--no-cache-dir"]
-slow = unittest.skipUnless(harness.THOROUGH, "takes minutes, so it needs tools/test --all")
 
 
 class Pip(building.Case):
@@ -38,14 +36,14 @@ class Pip(building.Case):
         self.call(programs / "python", "-m", "pip", "uninstall", "-y", "gpuscope")
         self.assertEqual(list(programs.parent.rglob("*gpuscope*")), [])
 
-    @slow
+    @harness.only_with_all
     @needs_pyopencl
     def test_a_wheel(self) -> None:
         self.call(sys.executable, "-m", "pip", "wheel", *OFFLINE, self.origin / "tools/python")
         (wheel,) = self.folder.glob("gpuscope-*-py3-none-linux_*.whl")
         self.runs_the_main_job_once_installed(wheel)
 
-    @slow
+    @harness.only_with_all
     @needs_pyopencl
     def test_a_git_url(self) -> None:
         author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
@@ -53,7 +51,7 @@ class Pip(building.Case):
             self.call("git", "-C", self.origin, *words)
         self.runs_the_main_job_once_installed(f"git+file://{self.origin}#subdirectory=tools/python")
 
-    @slow
+    @harness.only_with_all
     def test_a_missing_dependency_is_named(self) -> None:
         pip = [sys.executable, "-m", "pip", "wheel", *OFFLINE, str(self.origin / "tools/python")]
         for option in ("CMAKE_DISABLE_FIND_PACKAGE_fmt=ON", "GPUSCOPE_CLI11_INCLUDE_DIR=OFF"):

@@ -15,6 +15,8 @@ from staging import CUPTI_13, STAND_INS, Files
 NVML = STAND_INS / "nvml"
 TELEMETRY = "cuda.telemetry"
 WORK = "launch name=a ns=5000 times=3; sync; sleep ms=2700"
+#: How much of it must have been read for every figure to appear.
+WORK_SECONDS = 2.3
 pool = ThreadPoolExecutor(64)
 
 
@@ -30,9 +32,10 @@ def start(
         "GPUSCOPE_LIBRARY_PATH": ";".join(map(harness.native, (CUPTI_13, NVML))),
         **(env or {}),
     }
+    if not seconds and WORK in script:
+        seconds = WORK_SECONDS
     return start_until_read(
-        lambda: staging.run_cuda(script, stand_in, variables, files, False),
-        seconds or 2.3 * (WORK in script),
+        lambda: staging.run_cuda(script, stand_in, variables, files, False), seconds
     )
 
 
@@ -40,14 +43,15 @@ def start_until_read(run: Callable[[], Run], seconds: float) -> Future[Run]:
     """A busy machine can delay a reading, so a run that was read for less is tried again."""
 
     def attempts() -> Run:
+        endings = set()
         for _ in range(5):
             result = run()
+            endings.add((result.code, result.stdout))
             devices = result.report["devices"] or [{}]
-            if (
-                min(row.get("telemetry", {}).get("covered_ns", 0) for row in devices)
-                >= seconds * 1e9
-            ):
+            covered_ns = min(row.get("telemetry", {}).get("covered_ns", 0) for row in devices)
+            if covered_ns >= seconds * 1e9:
                 break
+        assert len(endings) == 1, f"another try must not hide a harmed one: {endings}"
         return result
 
     return pool.submit(attempts)

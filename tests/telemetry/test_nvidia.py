@@ -91,7 +91,7 @@ ODD = start(stand_in="bad_gpm energy_stuck listed=0")
 ERRORS = start(stand_in="xid=79 xids=2 ecc=3")
 MANY_ERRORS = start(stand_in="xid=200 xids=20 various_xids listed=600")
 TRACED = nvidia.pool.submit(traced)
-UNMODIFIED = nvidia.start_until_read(under_run, 2.3)
+UNMODIFIED = nvidia.start_until_read(under_run, nvidia.WORK_SECONDS)
 
 
 class Figures(nvidia.Case):

@@ -35,7 +35,9 @@ def settings_of(calls: list[Json]) -> dict[str, float]:
             continue
         if name == "nvmlDeviceGetComputeRunningProcesses_v3" and not isinstance(values, dict):
             continue
-        settings[name + ".status"] = status = values[0][1] or status if name == FIELDS else status
+        if name == FIELDS:  # each field has a status of its own
+            status = values[0][1] or status
+        settings[name + ".status"] = status
         if status:
             continue
         if name in counts:
