@@ -3,7 +3,9 @@
 #include <windows.h>
 
 #include <cstdio>
+#include <filesystem>
 #include <gpuscope.hpp>
+#include <iterator>
 #include <string>
 #include <thread>
 
@@ -36,6 +38,38 @@ void press_ctrl_c() {
     std::puts("went on");
 }
 
+/// Many threads, so that ExitProcess ends some of them in the middle of releasing a lock. Wine then
+/// keeps a spin lock that all locks with a like address share.
+void use_own_locks_for_ever() {
+    struct alignas(16) spaced_lock {
+        SRWLOCK native = SRWLOCK_INIT;
+    };
+    static spaced_lock locks[256];
+    const HANDLE go = CreateEventW(nullptr, TRUE, FALSE, nullptr);
+    for (size_t first = 0; first < std::size(locks); first += 4) {
+        std::thread([go, first] {
+            WaitForSingleObject(go, INFINITE);
+            for (size_t turn = 0;; ++turn) {
+                SRWLOCK* const own = &locks[first + turn % 4].native;
+                AcquireSRWLockExclusive(own);
+                ReleaseSRWLockExclusive(own);
+            }
+        }).detach();
+    }
+    Sleep(100);
+    SetEvent(go);
+}
+
+/// Leaves what a thread of gpuscope leaves if it is ended while it writes a snapshot.
+void open_half_a_snapshot() {
+    const std::filesystem::path report =
+        *std::filesystem::directory_iterator(_wgetenv(L"GPUSCOPE_OUT"));
+    const std::wstring name = L"." + report.stem().stem().native() + L".tmp";
+    CreateFileW((report.parent_path() / name).c_str(), GENERIC_WRITE,
+                FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, nullptr, CREATE_NEW, 0,
+                nullptr);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -53,6 +87,15 @@ int main(int argc, char** argv) {
             for (;;) gpuscope::reset();
         }).detach();
         Sleep(20);
+        ExitProcess(7);
+    }
+    if (scenario == "exit_process_amid_snapshot") {
+        open_half_a_snapshot();
+        ExitProcess(7);
+    }
+    if (scenario == "exit_process_amid_locks") {
+        use_own_locks_for_ever();
+        Sleep(100);
         ExitProcess(7);
     }
     if (scenario == "threads") {

@@ -81,10 +81,24 @@ class Host(Case):
         self.assertIn("no file of this program includes <gpuscope.hpp>", result.stderr)
 
     def test_exit_process_never_hangs(self) -> None:
-        for _ in range(10):
-            result = run([WITH_DLL, "exit_process_under_load"])
+        for scenario in ("exit_process_under_load", "exit_process_amid_locks") * 10:
+            result = run([WITH_DLL, scenario])
             self.assertEqual(result.code, 7)
             self.assertRegex(result.stderr, r"^\n(gpuscope \||gpuscope: no summary.*finish\(\))")
+
+    def test_an_early_exit_process_leaves_one_report_and_nothing_else(self) -> None:
+        for attempt in range(20):
+            out = self.folder / str(attempt)
+            result = run([WITH_DLL, "exit_process"], {"GPUSCOPE_OUT": out})
+            self.assertEqual(result.code, 7)
+            self.assertEqual([path.suffix for path in out.iterdir()], [".json"])
+            self.assertIn("gpuscope |", result.stderr)
+
+    def test_exit_process_in_the_middle_of_a_snapshot_keeps_the_report(self) -> None:
+        result = run([WITH_DLL, "exit_process_amid_snapshot"], {"GPUSCOPE_OUT": self.folder})
+        (report,) = harness.read_reports(self.folder)
+        self.assertEqual(report["processes"][0]["ended_by"], "exit", result.stderr)
+        self.assertEqual([path.suffix for path in self.folder.iterdir()], [".json"])
 
 
 @needs_stand_ins

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "lock.hpp"
 #include "system.hpp"
 
 #if defined(_WIN32)
@@ -31,7 +32,9 @@ GPUSCOPE_COLD inline int make_directories(arena& memory, text path) {
 /// set, an existing file is kept and the result is EEXIST. Returns 0 or an errno.
 GPUSCOPE_COLD inline int publish_file(const char* path, const char* temporary, text content,
                                       bool replace) {
-    int error = write_file_from(temporary, true, 0, content);
+    // ExitProcess may have ended a thread of ours in the middle of the same step.
+    const bool is_left_over = replace && in_teardown() && exists(temporary);
+    int error = write_file_from(temporary, !is_left_over, 0, content);
     if (error == EEXIST) return error;
     // Whoever else wants `path` needs `temporary` first, and that is ours until the rename.
     if (!error && !replace && exists(path)) error = EEXIST;

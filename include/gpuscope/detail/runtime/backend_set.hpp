@@ -23,17 +23,11 @@ public:
     GPUSCOPE_COLD void start() {
         const bool was_alone = os::thread_count() == 1;
         for (backend* const each : used_) guarded([&] { each->start(); });
-        state_ = states::started;
+        started_ = true;
         if (was_alone && os::thread_count() > 1) first_threads_ = os::threads_in_process(memory_);
     }
 
-    /// Waits, so that work which the caller is about to launch is seen. Only Windows starts them
-    /// late.
-    void await_start() noexcept {
-        if (os::on_windows && state_.load(std::memory_order_acquire) == states::pending) wait();
-    }
-
-    bool started() const { return state_ == states::started; }
+    bool started() const { return started_; }
     bool may_call_vendors() const { return started() && !os::holds_loader_lock(); }
 
     /// One for each descriptor; none until the back ends have started.
@@ -121,23 +115,13 @@ public:
     telemetry_poller& telemetry() { return telemetry_; }
 
 private:
-    enum class states { pending, overdue, started };
-
-    GPUSCOPE_COLD void wait() noexcept {
-        const saved_errors saved;
-        if (os::holds_loader_lock()) return;
-        os::wait_until(5 * second, [this] { return state_ != states::pending; });
-        states expected = states::pending;
-        state_.compare_exchange_strong(expected, states::overdue);
-    }
-
     arena memory_;
     /// Null for those that are switched off.
     backend* by_descriptor_[std::size(backend_descriptors)] = {};
     growing_list<backend*> used_;
     list<text> first_threads_;
     os::mutex fork_mutex_;
-    std::atomic<states> state_{states::pending};
+    std::atomic<bool> started_{false};
     telemetry_poller telemetry_;
 };
 

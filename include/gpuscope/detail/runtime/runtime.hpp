@@ -6,6 +6,7 @@
 
 #include "exit_runner.hpp"
 #include "fork_guard.hpp"
+#include "late_start.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -35,7 +36,7 @@ public:
         os::at_quick_exit([] { instance->finish({"_exit"}); });
     }
 
-    void await_start() noexcept { backends_.await_start(); }
+    void await_start() noexcept { late_start_.await(); }
 
     /// Null in a forked child that is not measured.
     GPUSCOPE_COLD abi::shared_report* snapshot() {
@@ -120,9 +121,13 @@ private:
         // keep the process alive.
         if (backends_.first_threads().size() > 1) main_thread_exit_.arm(this);
         if (backends_.telemetry().is_wanted()) guarded([this] { service_.keep_time(); });
-        if (options_.is_injected()) return;
+        if (!options_.is_injected()) guarded([this] { announce_start(); });
+        late_start_.end();
+    }
+
+    GPUSCOPE_COLD void announce_start() {
         print_warnings();
-        if (service_.saves_periodically()) guarded([this] { reporter_.save_startup_snapshot(); });
+        if (service_.saves_periodically()) reporter_.save_startup_snapshot();
     }
 
     GPUSCOPE_COLD void print_warnings() {
@@ -363,6 +368,7 @@ public:
                    on_device_expected}};
 
 private:
+    late_start late_start_;
     backend_set backends_{run};
     reporter reporter_{run, backends_};
     service_thread service_{run, backends_, reporter_};

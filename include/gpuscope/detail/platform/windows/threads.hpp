@@ -58,7 +58,12 @@ public:
         if (!try_lock() && !in_teardown()) win32::AcquireSRWLockExclusive(native());
     }
     bool try_lock() { return win32::TryAcquireSRWLockExclusive(native()) != 0; }
-    void unlock() { win32::ReleaseSRWLockExclusive(native()); }
+    /// Nor is one left to wake. Wine would try, and spin for ever on a lock of its own if any
+    /// thread was ended in the middle of a release.
+    void unlock() {
+        if (!in_teardown()) return win32::ReleaseSRWLockExclusive(native());
+        word_ = nullptr;
+    }
 
 private:
     _RTL_SRWLOCK* native() { return reinterpret_cast<_RTL_SRWLOCK*>(&word_); }
