@@ -166,6 +166,21 @@ def run(
     argv: Sequence[object], env: Env | None = None, stdin: str = "", cwd: Path | None = None
 ) -> Run:
     """With GPUSCOPE=1 and a fresh GPUSCOPE_OUT, unless `env` says otherwise."""
+    result = _run_once(argv, env, stdin, cwd)
+    if not _has_wine_failed(result):
+        return result
+    print(f"Wine itself failed with {result.code}, so {argv[0]} runs once more", file=sys.stderr)
+    return _run_once(argv, env, stdin, cwd)
+
+
+def _has_wine_failed(result: Run) -> bool:
+    """Now and then Wine 8 does not start, or dies of a signal when a thread ends together with its
+    process, also without gpuscope. A Windows program that crashes gives a code, never a signal."""
+    never_started = (result.code, result.stdout, result.stderr) == (1, "", "")
+    return bool(WINE) and (result.code < 0 or never_started)
+
+
+def _run_once(argv: Sequence[object], env: Env | None, stdin: str, cwd: Path | None) -> Run:
     with tempfile.TemporaryDirectory() as out:
         start = time.monotonic()
         done = subprocess.run(

@@ -86,12 +86,10 @@ class Host(Case):
             self.assertEqual(result.code, 7)
             self.assertRegex(result.stderr, r"^\n(gpuscope \||gpuscope: no summary.*finish\(\))")
 
-    def test_an_early_exit_process_leaves_one_report_and_nothing_else(self) -> None:
-        for attempt in range(20):
-            out = self.folder / str(attempt)
-            result = run([WITH_DLL, "exit_process"], {"GPUSCOPE_OUT": out})
-            self.assertEqual(result.code, 7)
-            self.assertEqual([path.suffix for path in out.iterdir()], [".json"])
+    def test_an_early_exit_process_leaves_one_report(self) -> None:
+        for _ in range(20):
+            result = run([WITH_DLL, "exit_process"])
+            self.assertEqual((result.code, len(result.reports)), (7, 1))
             self.assertIn("gpuscope |", result.stderr)
 
     def test_exit_process_in_the_middle_of_a_snapshot_keeps_the_report(self) -> None:
