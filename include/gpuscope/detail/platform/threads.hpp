@@ -7,6 +7,7 @@
 #include "clock.hpp"
 #include "guard.hpp"
 #include "lock.hpp"
+#include "system.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 namespace os {
@@ -96,6 +97,26 @@ GPUSCOPE_COLD inline outcome run_on_thread(task work, i64 limit) {
 }
 
 inline bool run_in_background(task work) { return run_on_thread(work, 0) != outcome::no_thread; }
+
+/// In a DLL on Windows the runtime finishes starting on a thread, once the loader's lock is free.
+class late_start {
+public:
+    void await() noexcept {
+        if (on_windows && is_pending_.load(std::memory_order_acquire)) wait();
+    }
+
+    void end() { is_pending_ = false; }
+
+private:
+    GPUSCOPE_COLD void wait() noexcept {
+        const saved_errors saved;
+        if (holds_loader_lock()) return;
+        wait_until(5 * second, [this] { return !is_pending_; });
+        end();  // a start that is overdue holds up no later caller
+    }
+
+    std::atomic<bool> is_pending_{true};
+};
 
 /// Gives threads of ours that are ending the time to be gone, since unshare and setns refuse a
 /// process with more than one.

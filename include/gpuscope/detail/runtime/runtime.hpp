@@ -6,7 +6,6 @@
 
 #include "exit_runner.hpp"
 #include "fork_guard.hpp"
-#include "late_start.hpp"
 
 GPUSCOPE_BEGIN_DETAIL
 
@@ -36,6 +35,8 @@ public:
         os::at_quick_exit([] { instance->finish({"_exit"}); });
     }
 
+    /// So that work which the caller is about to launch is seen, and the end of the process does
+    /// not cut the start-up snapshot off.
     void await_start() noexcept { late_start_.await(); }
 
     /// Null in a forked child that is not measured.
@@ -368,7 +369,7 @@ public:
                    on_device_expected}};
 
 private:
-    late_start late_start_;
+    os::late_start late_start_;
     backend_set backends_{run};
     reporter reporter_{run, backends_};
     service_thread service_{run, backends_, reporter_};
