@@ -176,7 +176,8 @@ def run(
 def _has_wine_failed(result: Run) -> bool:
     """Now and then Wine 8 does not start, or dies of a signal when a thread ends together with its
     process, also without gpuscope. A Windows program that crashes gives a code, never a signal."""
-    never_started = (result.code, result.stdout, result.stderr) == (1, "", "")
+    # A stack overflow gives a silent 1 too, but by then the start-up snapshot is there.
+    never_started = result.code == 1 and not (result.stdout or result.stderr or result.reports)
     return bool(WINE) and (result.code < 0 or never_started)
 
 
